@@ -1,0 +1,139 @@
+//! A thin wrapper around JVMTI. Each part of the agent makes an environment of its own, and so owns its callbacks.
+
+use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use anyhow::{Result, bail, ensure};
+use jni::{Env, EnvUnowned, JavaVM};
+use jvmti2_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiError, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode};
+
+/// JVMTI 1.0. HotSpot offers its newer functions whatever version was asked for.
+const VERSION: i32 = 0x3001_0000;
+
+#[derive(Clone, Copy)]
+pub struct Jvmti(*mut jvmtiEnv);
+
+// SAFETY: a JVMTI environment works across threads, and ours are never disposed of.
+unsafe impl Send for Jvmti {}
+// SAFETY: as above.
+unsafe impl Sync for Jvmti {}
+
+/// Calls a JVMTI function, such as `jvmti_call!(jvmti, v1.GetPhase, &mut phase)`. The caller vouches for the arguments.
+#[macro_export]
+macro_rules! jvmti_call {
+    ($jvmti:expr, $version:ident.$function:ident $(, $argument:expr)* $(,)?) => {{
+        let env = $jvmti.raw();
+        $crate::jvmti::check(stringify!($function), ((**env).$version.$function)(env $(, $argument)*))
+    }};
+}
+
+pub fn check(function: &str, error: jvmtiError) -> Result<()> {
+    if error != jvmtiError::JVMTI_ERROR_NONE {
+        bail!("{function} failed with {error:?}");
+    }
+    Ok(())
+}
+
+impl Jvmti {
+    /// Needs `Agent_OnLoad` or an attached thread.
+    pub fn new(vm: &JavaVM) -> Result<Self> {
+        let (vm, mut env) = (vm.get_raw(), ptr::null_mut());
+        // SAFETY: `vm` is the live JVM, and `env` is a valid place for the result.
+        let status = unsafe { ((**vm).v1_2.GetEnv)(vm, &mut env, VERSION) };
+        ensure!(status == 0, "this JVM offers no JVMTI (GetEnv returned {status})");
+        Ok(Self(env.cast()))
+    }
+
+    /// # Safety
+    /// `env` is what the JVM passed to a callback.
+    pub unsafe fn from_raw(env: *mut jvmtiEnv) -> Self {
+        Self(env)
+    }
+
+    pub fn raw(self) -> *mut jvmtiEnv {
+        self.0
+    }
+
+    pub fn add_capabilities(self, capabilities: jvmtiCapabilities) -> Result<()> {
+        // SAFETY: the pointer is to a live value of the right type.
+        unsafe { jvmti_call!(self, v1.AddCapabilities, &capabilities) }
+    }
+
+    pub fn set_callbacks(self, callbacks: &jvmtiEventCallbacks) -> Result<()> {
+        // SAFETY: the JVM copies at most the stated size.
+        unsafe { jvmti_call!(self, v1.SetEventCallbacks, callbacks, size_of_val(callbacks) as i32) }
+    }
+
+    pub fn set_event(self, event: jvmtiEvent, on: bool) -> Result<()> {
+        let mode = if on { jvmtiEventMode::JVMTI_ENABLE } else { jvmtiEventMode::JVMTI_DISABLE };
+        // SAFETY: a null thread means all threads.
+        unsafe { jvmti_call!(self, v1.SetEventNotificationMode, mode, event, ptr::null_mut()) }
+    }
+
+    /// Copies and frees an array that JVMTI returned.
+    ///
+    /// # Safety
+    /// `items` is null, or JVMTI allocated it with `count` items and nothing else frees it.
+    pub unsafe fn take_array<T: Copy>(self, items: *mut T, count: i32) -> Vec<T> {
+        if items.is_null() {
+            return Vec::new();
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            let copy = std::slice::from_raw_parts(items, count as usize).to_vec();
+            let _ = jvmti_call!(self, v1.Deallocate, items.cast());
+            copy
+        }
+    }
+
+    /// Decodes and frees a string that JVMTI returned.
+    ///
+    /// # Safety
+    /// `text` is null, or JVMTI allocated it and nothing else frees it.
+    pub unsafe fn take_string(self, text: *mut c_char) -> String {
+        if text.is_null() {
+            return String::new();
+        }
+        // SAFETY: the caller's promise; JVMTI's strings end in NUL.
+        unsafe {
+            let copy = decode(CStr::from_ptr(text).to_bytes());
+            let _ = jvmti_call!(self, v1.Deallocate, text.cast());
+            copy
+        }
+    }
+}
+
+/// Turns the JVM's modified UTF-8 into text.
+pub fn decode(bytes: &[u8]) -> String {
+    simd_cesu8::mutf8::decode_lossy(bytes).into_owned()
+}
+
+/// Runs code that the JVM called. Neither an error nor a panic gets back into the JVM.
+pub fn guard<T>(what: &str, body: impl FnOnce() -> Result<T>) -> Option<T> {
+    // The panic hook has already logged a panic.
+    catch_unwind(AssertUnwindSafe(body)).ok()?.inspect_err(|error| log::warn!("{what}: {error:#}")).ok()
+}
+
+/// [`guard`] for a callback that uses JNI. An exception that `body` causes does not reach the application.
+///
+/// # Safety
+/// `env` is the current thread's JNI environment.
+pub unsafe fn guard_jni<T>(
+    what: &str,
+    env: *mut jni::sys::JNIEnv,
+    body: impl FnOnce(&mut Env) -> Result<T>,
+) -> Option<T> {
+    // SAFETY: the caller's promise.
+    let mut env = unsafe { EnvUnowned::from_raw(env) };
+    let mut result = None;
+    let _ = env.with_env(|env| -> Result<()> {
+        let pending = env.exception_check();
+        result = guard(what, || body(env));
+        if result.is_none() && !pending {
+            env.exception_clear();
+        }
+        Ok(())
+    });
+    result
+}

@@ -1,0 +1,3 @@
+//! The JVMTI agent: `libjtally.so`.
+
+pub mod jvmti;

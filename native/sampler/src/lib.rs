@@ -1,0 +1,4 @@
+//! Everything that runs in a signal handler. Nothing here can allocate, lock, log or panic.
+
+#![cfg_attr(not(test), no_std)]
+#![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic))]

@@ -5,3 +5,7 @@
 pub mod events;
 
 pub mod stack;
+
+pub mod report;
+
+pub mod text;

@@ -4,3 +4,6 @@
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 pub mod labels;
+
+pub mod memory;
+pub mod walk;

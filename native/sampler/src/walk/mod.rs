@@ -1,0 +1,5 @@
+//! Stack walkers. A walk leaves words in a buffer, which the agent's resolver turns into names.
+
+pub mod cpu;
+
+pub use cpu::Registers;

@@ -1,0 +1,62 @@
+package jtally.harness;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** One of the JDKs that scripts/test installs. */
+public record Jdk(int version) {
+    /** Those to test on, oldest first. {@code JTALLY_JDKS=21,25} narrows them. */
+    public static List<Jdk> all() {
+        String versions = System.getenv().getOrDefault("JTALLY_JDKS", "8,11,17,21,25");
+        return Stream.of(versions.split(",")).map(String::strip).map(Integer::valueOf).sorted().map(Jdk::new).toList();
+    }
+
+    public static Jdk newest() {
+        return all().getLast();
+    }
+
+    public Path home() {
+        Map<String, String> environment = System.getenv();
+        String cache = environment.getOrDefault("XDG_CACHE_HOME", environment.get("HOME") + "/.cache");
+        return Path.of(cache, "jtally", "jdk" + version, version == 8 ? "" : "lib/jvm");
+    }
+
+    /** A program such as {@code jfr} or {@code jcmd}. */
+    public Path tool(String name) {
+        return home().resolve("bin").resolve(name);
+    }
+
+    /** A class of tests/workloads or tests/workloads21. */
+    public Launch workload(String mainClass, Object... arguments) {
+        return new Launch(this, mainClass, arguments);
+    }
+
+    /**
+     * The workload Javac, compiling one of this JDK's modules. A first round of java.logging takes a few seconds of
+     * CPU, and one of jdk.compiler or java.xml several times that.
+     */
+    public Launch javac(String module, int rounds) throws IOException {
+        return workload("Javac", JdkSources.unpack(this, module), module, rounds);
+    }
+
+    /** Compiles tests/native/NAME.c, and returns the library for {@code System.load} or {@code LD_PRELOAD}. */
+    public Path compileC(String name, Object... flags) throws IOException, InterruptedException {
+        Path library = Sandbox.newFolder().resolve("lib" + name + ".so");
+        Path include = home().resolve("include");
+        List<Object> arguments = new ArrayList<>(List.of("-shared", "-fPIC", "-O2", "-Wall", "-Wextra", "-Werror"));
+        arguments.addAll(List.of("-I", include, "-I", include.resolve("linux"), "-o", library));
+        arguments.add(Project.ROOT.resolve("tests/native/" + name + ".c"));
+        arguments.addAll(List.of(flags));
+        Command.of("cc", arguments.toArray()).run();
+        return library;
+    }
+
+    @Override
+    public String toString() {
+        return "JDK " + version;
+    }
+}

@@ -1,0 +1,41 @@
+package jtally.harness;
+
+import java.time.Instant;
+import java.util.List;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordedFrame;
+import jdk.jfr.consumer.RecordedThread;
+
+/**
+ * An event of any type that has a thread and a stack.
+ *
+ * @param frames leaf first, such as {@code java.lang.Thread.run}, {@code libc.so.6.read} or {@code [reason]}
+ */
+public record Sample(RecordedEvent event, List<String> frames) {
+    static String name(RecordedFrame frame) {
+        String type = frame.getMethod().getType().getName();
+        return (type == null || type.isEmpty() ? "" : type + ".") + frame.getMethod().getName();
+    }
+
+    public RecordedThread thread() {
+        return event.getThread(event.hasField("sampledThread") ? "sampledThread" : "eventThread");
+    }
+
+    /** The Java name, or else the kernel's; empty without a thread. */
+    public String threadName() {
+        RecordedThread thread = thread();
+        if (thread == null) {
+            return "";
+        }
+        return thread.getJavaName() == null ? thread.getOSName() : thread.getJavaName();
+    }
+
+    public Instant time() {
+        return event.getStartTime();
+    }
+
+    /** Whether a frame's name is {@code method} or ends with a dot and {@code method}. */
+    public boolean has(String method) {
+        return frames.stream().anyMatch(frame -> frame.equals(method) || frame.endsWith("." + method));
+    }
+}

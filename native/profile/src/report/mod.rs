@@ -2,6 +2,7 @@
 
 pub mod diff;
 mod findings;
+pub mod html;
 mod ledger;
 mod model;
 mod stacks;

@@ -1,0 +1,203 @@
+// Reads what `report/html` wrote: the JSON header and a block for each series. Times are nanoseconds.
+
+/**
+ * @typedef {object} Header
+ * @property {SeriesHeader[]} series
+ * @property {string[]} names Of the methods, and of the classes and operations that top a stack.
+ * @property {string[]} libraries For each name; empty unless it is a native function.
+ * @property {string[]} threads
+ * @property {[string, string][][]} labelSets
+ * @property {Recording} [recording] Absent from a comparison.
+ * @property {Comparison[]} [comparisons] For each series.
+ */
+
+/**
+ * @typedef {object} SeriesHeader
+ * @property {string} key
+ * @property {string} title
+ * @property {boolean} isBytes
+ * @property {boolean} isSnapshot
+ * @property {number} step
+ * @property {number} nodes
+ * @property {number} leaves
+ * @property {number} rows
+ * @property {number} frames
+ * @property {number} contexts
+ */
+
+/**
+ * @typedef {object} Recording
+ * @property {number} startMillis
+ * @property {number} length
+ * @property {[string, string][]} info
+ * @property {string[]} findings
+ * @property {Ledger | null} ledger
+ * @property {number} bucketWidth
+ * @property {number} buckets
+ * @property {number} startupBuckets
+ * @property {Pauses} gc
+ * @property {Pauses} safepoints
+ * @property {Operation[]} operations
+ */
+
+/**
+ * @typedef {{ key: string, title: string, isAttributed: boolean, time: number }} Account
+ * @typedef {{ kernel: number, handler: number, accounts: Account[] }} Ledger
+ * @typedef {{ start: number, duration: number, name: string }} Pause
+ * @typedef {{ count: number, total: number, longest: Pause[], byBucket: number[] }} Pauses
+ * @typedef {{ name: string } & Record<"count" | "total" | "reaching" | "at" | "leaving" | "longest", number>} Operation
+ * @typedef {[before: number, after: number, noise: number]} Shift
+ */
+
+/**
+ * @typedef {object} Comparison
+ * @property {number} lengthBefore
+ * @property {number} lengthAfter
+ * @property {number} scale Makes the rows from before comparable. Shifts are scaled already.
+ * @property {number} sigmas How many standard deviations noise can explain.
+ * @property {Shift} total
+ * @property {[method: number, self: Shift, total: Shift][]} changes
+ */
+
+/** @type {Header} */
+export const header = JSON.parse(document.getElementById("header")?.textContent ?? "");
+
+/** How a frame ran. */
+export const Kind = {
+  Interpreted: 0,
+  Compiled: 1,
+  Inlined: 2,
+  NativeMethod: 3,
+  Native: 4,
+  C1: 6,
+  Subject: 7,
+  Reason: 8,
+};
+
+/** Stands for no node, method or item. */
+export const NONE = -1;
+
+/** @param {Uint8Array} bytes */
+function numberReader(bytes) {
+  let at = 0;
+  return () => {
+    let byte = bytes[at++];
+    let number = byte & 127;
+    for (let unit = 128; byte > 127; unit *= 128) {
+      byte = bytes[at++];
+      number += (byte & 127) * unit;
+    }
+    return number;
+  };
+}
+
+/**
+ * The call tree, with a node for each frame, in preorder. Below `node` lie the nodes up to `end[node]` and the leaves
+ * (distinct stacks) from `firstLeaf[node]` up to `firstLeaf[end[node]]`.
+ * @param {SeriesHeader} size
+ * @param {() => number} next
+ */
+function readTree({ nodes, leaves }, next) {
+  const frame = new Int32Array(nodes);
+  const parent = new Int32Array(nodes);
+  const end = new Int32Array(nodes);
+  const firstLeaf = new Int32Array(nodes + 1);
+  const leafNode = new Int32Array(leaves);
+  let count = 0;
+  let tip = NONE;
+  let depth = 0;
+  for (let leaf = 0; leaf < leaves; leaf++) {
+    for (const shared = next(); depth > shared; depth--) {
+      end[tip] = count;
+      tip = parent[tip];
+    }
+    for (const length = depth + next(); depth < length; depth++) {
+      frame[count] = next();
+      parent[count] = tip;
+      firstLeaf[count] = leaf;
+      tip = count++;
+    }
+    leafNode[leaf] = tip;
+  }
+  for (; tip !== NONE; tip = parent[tip]) end[tip] = nodes;
+  firstLeaf[nodes] = leaves;
+  return { frame, parent, end, firstLeaf, leafNode };
+}
+
+/**
+ * The samples, summed by stack, context and bucket. Those of a leaf are the rows from `start[leaf]` up to the next's.
+ * @param {SeriesHeader} size
+ * @param {() => number} next
+ */
+function readRows({ leaves, rows, step }, next) {
+  const start = new Int32Array(leaves + 1);
+  const context = new Int32Array(rows);
+  const bucket = new Uint16Array(rows);
+  const samples = new Float64Array(rows);
+  const weight = new Float64Array(rows);
+  const variance = new Float32Array(rows);
+  for (let leaf = 0, row = 0; leaf < leaves; leaf++) {
+    for (start[leaf + 1] = row + next(); row < start[leaf + 1]; row++) {
+      context[row] = next();
+      bucket[row] = next();
+      samples[row] = next();
+      weight[row] = next() * step;
+      const deviation = next();
+      variance[row] = deviation * deviation || (weight[row] * weight[row]) / samples[row] || 0;
+    }
+  }
+  return { start, context, bucket, samples, weight, variance };
+}
+
+/**
+ * @param {number} count
+ * @param {number} width
+ * @param {() => number} next
+ */
+function readColumns(count, width, next) {
+  const columns = Array.from({ length: width }, () => new Int32Array(count));
+  for (let index = 0; index < count; index++) {
+    for (const column of columns) column[index] = next();
+  }
+  return columns;
+}
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
+  const stream = new Response(packed).body?.pipeThrough(new DecompressionStream("deflate-raw"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/** @param {number} index */
+async function readSeries(index) {
+  const about = header.series[index];
+  const next = numberReader(await inflate(document.querySelectorAll("script.block")[index].textContent ?? ""));
+  const tree = readTree(about, next);
+  const rows = readRows(about, next);
+  const [method, line, ran] = readColumns(about.frames, 3, next);
+  const [thread, labels, phase, state] = readColumns(about.contexts, 4, next);
+  const isReason = (/** @type {number} */ frame) => header.names[method[frame]].startsWith("[");
+  const kind = ran.map((kind, frame) => (kind !== Kind.Subject && isReason(frame) ? Kind.Reason : kind));
+  return {
+    ...about,
+    index,
+    comparison: header.comparisons?.[index],
+    tree,
+    row: rows,
+    frame: { method, line, kind },
+    context: { thread, labels, phase, state },
+  };
+}
+
+/** @typedef {Awaited<ReturnType<typeof readSeries>>} Series */
+
+/** @type {Promise<Series>[]} */
+const loaded = [];
+
+/** @param {number} index */
+export function loadSeries(index) {
+  return (loaded[index] ??= readSeries(index));
+}

@@ -1,0 +1,173 @@
+//! One series as a block: LEB128 numbers, deflated, in base64.
+//!
+//! | part | for each | numbers |
+//! |---|---|---|
+//! | tree | leaf | frames shared with the leaf before it, the count of further frames, those frames |
+//! | rows | leaf | the count of rows; for each its context, bucket, samples, weight and deviation |
+//! | frames | frame | method, line, kind |
+//! | contexts | context | thread, label set, phase, state |
+//!
+//! A leaf is a distinct stack. The leaves are sorted, so that they spell out the call tree in preorder and all that
+//! lies below a node is one run of leaves.
+
+use std::io::{self, Write};
+
+use base64::engine::general_purpose::STANDARD;
+use base64::write::EncoderWriter;
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
+use serde::Serialize;
+
+use crate::report::{Row, Stacks, Tally};
+
+/// What a block is made from.
+pub trait Source {
+    fn stacks(&self) -> &Stacks;
+    /// A further frame on top of the stacks of this context's rows.
+    fn top_frame(&self, context: u32) -> Option<u32>;
+    /// Called once for each frame in use.
+    fn frame(&mut self, frame: u32) -> [u32; 3];
+    /// Called once for each context in use.
+    fn context(&mut self, context: u32) -> [u32; 4];
+}
+
+/// What the page must know to allocate its arrays.
+#[derive(Default, Serialize)]
+pub struct Size {
+    nodes: usize,
+    leaves: usize,
+    rows: usize,
+    frames: usize,
+    contexts: usize,
+}
+
+/// Numbers ids in the order of their first use, so that what a filter left out does not reach the page.
+#[derive(Default)]
+pub struct Renumbering {
+    new: Vec<Option<u32>>,
+    old: Vec<u32>,
+}
+
+impl Renumbering {
+    pub fn of(&mut self, id: u32) -> u32 {
+        if self.new.len() <= id as usize {
+            self.new.resize(id as usize + 1, None);
+        }
+        *self.new[id as usize].get_or_insert_with(|| {
+            self.old.push(id);
+            self.old.len() as u32 - 1
+        })
+    }
+
+    /// The old ids, in the new order.
+    pub fn used(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.old.iter().copied()
+    }
+}
+
+/// A row's place in the tree.
+#[derive(Clone, Copy)]
+struct Place {
+    stack: u32,
+    top: Option<u32>,
+    row: u32,
+}
+
+struct Leaf<'a> {
+    frames: &'a [u32],
+    top: Option<u32>,
+    places: &'a [Place],
+}
+
+/// Writes the block's element. `step` must divide every weight.
+pub fn write(source: &mut impl Source, rows: &[Row], step: u64, out: &mut impl Write) -> io::Result<Size> {
+    write!(out, r#"<script type="application/octet-stream" class="block">"#)?;
+    let mut numbers = Numbers::new(EncoderWriter::new(&mut *out, &STANDARD));
+    let (mut frames, mut contexts) = (Renumbering::default(), Renumbering::default());
+
+    let place = |(row, index): (&Row, u32)| Place { stack: row.stack, top: source.top_frame(row.context), row: index };
+    let mut places: Vec<Place> = rows.iter().zip(0..).map(place).collect();
+    let leaves = sorted_leaves(source.stacks(), &mut places);
+    let nodes = write_tree(&leaves, &mut frames, &mut numbers)?;
+    for leaf in &leaves {
+        numbers.write([leaf.places.len() as u64])?;
+        for row in leaf.places.iter().map(|place| &rows[place.row as usize]) {
+            numbers.write([contexts.of(row.context), row.bucket])?;
+            numbers.write([row.tally.samples, row.tally.weight / step, deviation(&row.tally)])?;
+        }
+    }
+    let size = Size {
+        nodes,
+        leaves: leaves.len(),
+        rows: rows.len(),
+        frames: frames.used().len(),
+        contexts: contexts.used().len(),
+    };
+
+    frames.used().try_for_each(|frame| numbers.write(source.frame(frame)))?;
+    contexts.used().try_for_each(|context| numbers.write(source.context(context)))?;
+    numbers.finish()?.finish()?;
+    writeln!(out, "</script>")?;
+    Ok(size)
+}
+
+fn sorted_leaves<'a>(stacks: &'a Stacks, places: &'a mut [Place]) -> Vec<Leaf<'a>> {
+    places.sort_unstable_by_key(|place| (place.stack, place.top));
+    let mut leaves: Vec<Leaf> = places
+        .chunk_by(|a, b| (a.stack, a.top) == (b.stack, b.top))
+        .map(|places| Leaf { frames: stacks.get(places[0].stack), top: places[0].top, places })
+        .collect();
+    leaves.sort_unstable_by_key(|leaf| (leaf.frames, leaf.top));
+    leaves
+}
+
+/// Returns the number of nodes.
+fn write_tree(leaves: &[Leaf], frames: &mut Renumbering, numbers: &mut Numbers<impl Write>) -> io::Result<usize> {
+    let mut nodes = 0;
+    let mut previous: &[u32] = &[];
+    for leaf in leaves {
+        let shared = previous.iter().zip(leaf.frames).take_while(|(a, b)| a == b).count();
+        let further = leaf.frames[shared..].iter().chain(&leaf.top);
+        let count = further.clone().count();
+        numbers.write([shared as u64, count as u64])?;
+        numbers.write(further.map(|&frame| frames.of(frame)))?;
+        nodes += count;
+        previous = leaf.frames;
+    }
+    Ok(nodes)
+}
+
+/// The square root of the variance, or 0 where the page can work it out because the samples weigh the same.
+fn deviation(tally: &Tally) -> u64 {
+    let if_equal = (tally.weight as f64).powi(2) / tally.samples as f64;
+    if tally.variance <= if_equal * 1.001 { 0 } else { tally.variance.sqrt() as u64 }
+}
+
+struct Numbers<W: Write> {
+    pending: Vec<u8>,
+    out: DeflateEncoder<W>,
+}
+
+impl<W: Write> Numbers<W> {
+    const BATCH: usize = 1 << 16;
+
+    fn new(out: W) -> Self {
+        Self { pending: Vec::new(), out: DeflateEncoder::new(out, Compression::fast()) }
+    }
+
+    fn write(&mut self, numbers: impl IntoIterator<Item = impl Into<u64>>) -> io::Result<()> {
+        for number in numbers {
+            prost::encoding::encode_varint(number.into(), &mut self.pending);
+        }
+        if self.pending.len() >= Self::BATCH {
+            self.out.write_all(&self.pending)?;
+            self.pending.clear();
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<W> {
+        self.out.write_all(&self.pending)?;
+        self.out.finish()
+    }
+}

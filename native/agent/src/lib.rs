@@ -1,3 +1,4 @@
 //! The JVMTI agent: `libjtally.so`.
 
 pub mod jvmti;
+pub mod native;

@@ -1,0 +1,97 @@
+//! A library's functions by address. The index takes twelve bytes a function; names stay on disk until asked for.
+
+use std::path::Path;
+
+use object::elf;
+use object::read::elf::Sym;
+
+use super::Image;
+use super::files::{CodeSection, DEBUG_ROOT, ElfFile};
+use super::table::{ENDIAN, Table};
+
+/// Stands for the name of the stubs through which a library calls others. No real name has this offset.
+const PLT: u32 = u32::MAX;
+/// Of the names that share an address, this many are compared.
+const MOST_ALIASES: usize = 8;
+
+struct Function {
+    start: u32,
+    size: u32,
+    name: u32,
+}
+
+pub struct Symbols {
+    table: Option<Table>,
+    /// Sorted by start, then size.
+    functions: Vec<Function>,
+}
+
+impl Image {
+    /// The fullest table there is, and the code sections if a file tells them.
+    pub(super) fn symbol_table(&self, is_mapped: bool, debug_root: &Path) -> (Option<Table>, Vec<CodeSection>) {
+        let mut file = ElfFile::of(self, is_mapped);
+        if !file.as_ref().is_some_and(ElfFile::has_symbols) {
+            file = ElfFile::debug_file(self, file.as_ref(), debug_root).or(file);
+        }
+        let code = file.as_ref().map(|file| file.code.clone()).unwrap_or_default();
+        let exported = || is_mapped.then(|| self.dynamic_symbols())?;
+        (file.and_then(ElfFile::into_table).or_else(exported), code)
+    }
+}
+
+impl Symbols {
+    pub fn of(image: &Image, is_mapped: bool) -> Self {
+        let (table, code) = image.symbol_table(is_mapped, Path::new(DEBUG_ROOT));
+        Self::index(table, &code)
+    }
+
+    pub fn index(table: Option<Table>, code: &[CodeSection]) -> Self {
+        let mut functions = Vec::new();
+        let mut add = |start: u64, size: u64, name: u32| {
+            if let (Ok(start), Ok(size)) = (start.try_into(), size.try_into()) {
+                functions.push(Function { start, size, name });
+            }
+        };
+        for CodeSection { addresses, .. } in code.iter().filter(|section| section.is_plt) {
+            add(addresses.start, addresses.end - addresses.start, PLT);
+        }
+        if let Some(table) = &table {
+            table.for_each(|symbol| {
+                if symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(ENDIAN) {
+                    add(symbol.st_value(ENDIAN), symbol.st_size(ENDIAN), symbol.st_name(ENDIAN));
+                }
+            });
+        }
+        functions.sort_unstable_by_key(|function| u64::from(function.start) << 32 | u64::from(function.size));
+        functions.shrink_to_fit();
+        // Assembly often gives no size. In a full table, such a function reaches to the next, within its section.
+        if table.as_ref().is_some_and(Table::is_full) {
+            for function in functions.iter_mut().filter(|function| function.size == 0) {
+                let start = u64::from(function.start);
+                let section = code.iter().find(|section| section.addresses.contains(&start));
+                function.size = section.map_or(0, |section| (section.addresses.end - start) as u32);
+            }
+        }
+        Self { table, functions }
+    }
+
+    /// The start of the function that holds `offset`.
+    pub fn start_of(&self, offset: usize) -> Option<usize> {
+        let function = self.up_to(offset).last()?;
+        (offset - (function.start as usize) < function.size as usize).then_some(function.start as usize)
+    }
+
+    /// Of several names, such as `__libc_read` and `read`, this is the plainest.
+    pub fn name(&self, start: usize) -> Option<String> {
+        let aliases = self.up_to(start).iter().rev().take_while(|function| function.start as usize == start);
+        let names = aliases.take(MOST_ALIASES).filter_map(|function| match function.name {
+            PLT => Some("[plt]".to_owned()),
+            name => self.table.as_ref()?.name(name),
+        });
+        names.min_by_key(|name| (name.starts_with('_'), name.len(), name.clone()))
+    }
+
+    fn up_to(&self, offset: usize) -> &[Function] {
+        &self.functions[..self.functions.partition_point(|function| function.start as usize <= offset)]
+    }
+}

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use anyhow::{Result, bail, ensure};
+use jni::objects::JClass;
 use jni::{Env, EnvUnowned, JavaVM};
 use jvmti2_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiError, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode};
 
@@ -69,6 +70,18 @@ impl Jvmti {
         let mode = if on { jvmtiEventMode::JVMTI_ENABLE } else { jvmtiEventMode::JVMTI_DISABLE };
         // SAFETY: a null thread means all threads.
         unsafe { jvmti_call!(self, v1.SetEventNotificationMode, mode, event, ptr::null_mut()) }
+    }
+
+    /// Makes a local reference for each, so the caller needs a local frame.
+    pub fn loaded_classes<'local>(self, env: &mut Env<'local>) -> Result<Vec<JClass<'local>>> {
+        let (mut count, mut classes) = (0, ptr::null_mut());
+        // SAFETY: JVMTI fills both in. The array is then ours, and holds references of the current frame.
+        unsafe {
+            jvmti_call!(self, v1.GetLoadedClasses, &mut count, &mut classes)?;
+            // Or -Xcheck:jni warns of the references that JVMTI made.
+            let _ = env.ensure_local_capacity(count as usize + 32);
+            Ok(self.take_array(classes, count).into_iter().map(|class| JClass::from_raw(env, class)).collect())
+        }
     }
 
     /// Copies and frees an array that JVMTI returned.

@@ -1,0 +1,22 @@
+package jtally;
+
+/** The entry points of {@code -javaagent:jtally.jar=SETTINGS}, and of the jar when a tool attaches it. */
+public final class Agent {
+    private Agent() {}
+
+    public static void premain(String settings) {
+        try {
+            Library.load();
+            Native.call("launch", "load", settings);
+        } catch (IllegalArgumentException | IllegalStateException refusal) {
+            // An exception would make the JVM abort with a core dump.
+            System.err.println("jtally: " + refusal.getMessage());
+            System.exit(1);
+        }
+    }
+
+    public static void agentmain(String settings) {
+        Library.load();
+        Native.call("attach", "load", settings);
+    }
+}

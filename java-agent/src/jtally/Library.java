@@ -1,0 +1,139 @@
+package jtally;
+
+import static java.nio.file.StandardOpenOption.CREATE_NEW;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.File;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.lang.invoke.MethodHandle;
+import java.lang.reflect.Array;
+import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Arrays;
+import java.util.EnumSet;
+import java.util.LinkedHashSet;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
+
+/**
+ * Loads the library that the jar carries. It goes into a file without a name, which is loaded through its descriptor,
+ * so no other user can swap it and nothing is left behind.
+ */
+final class Library {
+    private static final Path DESCRIPTORS = Paths.get("/proc/self/fd");
+    private static final int LONGEST_NAME = 255;
+    private static final int MFD_CLOEXEC = 1;
+
+    /** Stays open: the dynamic loader knows the library by the descriptor's number. */
+    private static FileChannel file;
+
+    private Library() {}
+
+    static synchronized void load() {
+        if (Native.isBound()) {
+            return;
+        }
+        Set<String> folders = new LinkedHashSet<>(Arrays.asList(System.getProperty("java.io.tmpdir"), "/tmp",
+                "/dev/shm", "/var/tmp", System.getProperty("user.home"), System.getProperty("user.dir")));
+        StringBuilder failures = new StringBuilder();
+        for (String folder : folders) {
+            try {
+                loadFrom(Paths.get(folder));
+                return;
+            } catch (IOException | UnsatisfiedLinkError unusable) {
+                failures.append("\n  ").append(folder).append(": ").append(unusable.toString().replace(padding(), ""));
+            }
+        }
+        try {
+            copyAndLoad(DESCRIPTORS.resolve(createMemoryFile().toString()));
+        } catch (Throwable unusable) {
+            throw new IllegalStateException("cannot load the jar's library; set java.io.tmpdir to a folder that is "
+                    + "writable and not noexec, or use -agentpath" + failures + "\n  in memory (JDK 21+): " + unusable);
+        }
+    }
+
+    /**
+     * System.load follows the descriptor's link if its text, "NAME (deleted)", names a file. With the longest name
+     * that a file can have, nobody can plant one.
+     */
+    private static String padding() {
+        return new String(new char[LONGEST_NAME - "jtally-".length() - 16]).replace('\0', '_');
+    }
+
+    private static void loadFrom(Path folder) throws IOException {
+        String name = "jtally-" + Long.toHexString(ThreadLocalRandom.current().nextLong() | Long.MIN_VALUE) + padding();
+        file = FileChannel.open(folder.resolve(name), EnumSet.of(CREATE_NEW, WRITE),
+                PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
+        try {
+            Files.delete(folder.resolve(name));
+            copyAndLoad(findDescriptor(name + " (deleted)"));
+        } catch (IOException | UnsatisfiedLinkError unusable) {
+            file.close();
+            throw unusable;
+        }
+    }
+
+    private static Path findDescriptor(String name) throws IOException {
+        try (DirectoryStream<Path> links = Files.newDirectoryStream(DESCRIPTORS)) {
+            for (Path link : links) {
+                try {
+                    if (Files.readSymbolicLink(link).endsWith(name)) {
+                        return link;
+                    }
+                } catch (IOException closedMeanwhile) {
+                    continue;
+                }
+            }
+        }
+        throw new IOException("the new file is not among " + DESCRIPTORS);
+    }
+
+    private static void copyAndLoad(Path descriptor) throws IOException {
+        File target = descriptor.toFile();
+        try (InputStream in = Library.class.getResourceAsStream("/libjtally.so");
+                OutputStream out = new FileOutputStream(target)) {
+            if (in == null) {
+                throw new IOException("libjtally.so is missing from the jar");
+            }
+            byte[] buffer = new byte[1 << 16];
+            for (int count; (count = in.read(buffer)) > 0; ) {
+                out.write(buffer, 0, count);
+            }
+        }
+        System.load(target.getPath());
+    }
+
+    /** Calls memfd_create through the foreign function API, which this class cannot name and still run on Java 8. */
+    private static Integer createMemoryFile() throws Throwable {
+        Object linker = foreign("Linker").getMethod("nativeLinker").invoke(null);
+        Object libc = foreign("Linker").getMethod("defaultLookup").invoke(linker);
+        Object found = foreign("SymbolLookup").getMethod("find", String.class).invoke(libc, "memfd_create");
+        Object integer = foreign("ValueLayout").getField("JAVA_INT").get(null);
+        Object[] parameters = (Object[]) Array.newInstance(foreign("MemoryLayout"), 2);
+        parameters[0] = foreign("ValueLayout").getField("ADDRESS").get(null);
+        parameters[1] = integer;
+        Object type = foreign("FunctionDescriptor")
+                .getMethod("of", foreign("MemoryLayout"), parameters.getClass())
+                .invoke(null, integer, parameters);
+        Object noOptions = Array.newInstance(foreign("Linker$Option"), 0);
+        Class<?> segment = foreign("MemorySegment");
+        MethodHandle create = (MethodHandle) foreign("Linker")
+                .getMethod("downcallHandle", segment, foreign("FunctionDescriptor"), noOptions.getClass())
+                .invoke(linker, ((Optional<?>) found).get(), type, noOptions);
+        Object arena = foreign("Arena").getMethod("global").invoke(null);
+        Object emptyName = foreign("SegmentAllocator").getMethod("allocate", long.class).invoke(arena, 1L);
+        return (Integer) create.invokeWithArguments(emptyName, MFD_CLOEXEC);
+    }
+
+    private static Class<?> foreign(String name) throws ClassNotFoundException {
+        return Class.forName("java.lang.foreign." + name);
+    }
+}

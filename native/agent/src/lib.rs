@@ -1,4 +1,6 @@
 //! The JVMTI agent: `libjtally.so`.
 
+pub mod hotspot;
 pub mod jvmti;
 pub mod native;
+pub mod stacks;

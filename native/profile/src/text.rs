@@ -27,6 +27,12 @@ fn is_active(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// As much of the start of a text as fits in `len` bytes.
+pub fn prefix(text: &str, len: usize) -> &str {
+    let end = (0..=len.min(text.len())).rfind(|&end| text.is_char_boundary(end));
+    &text[..end.unwrap_or(0)]
+}
+
 /// Nanoseconds or bytes to three digits, such as `12.3 ms` or `4.00 MiB`.
 pub fn quantity(amount: f64, unit: Unit) -> String {
     const TIMES: &[(&str, f64)] = &[("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("min", 6e10), ("h", 3.6e12)];

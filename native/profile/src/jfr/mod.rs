@@ -1,0 +1,3 @@
+//! The JFR format.
+
+pub mod write;

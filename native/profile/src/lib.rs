@@ -4,8 +4,14 @@
 
 pub mod events;
 
+pub mod settings;
+
 pub mod stack;
+
+pub mod store;
 
 pub mod report;
 
 pub mod text;
+
+pub mod jfr;

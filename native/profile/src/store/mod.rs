@@ -1,0 +1,239 @@
+//! Where a recording goes: a file, a file that is converted at the end, or a flight recorder.
+
+mod claim;
+mod loss;
+mod names;
+mod parts;
+mod ring;
+mod segment;
+mod snapshot;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use self::claim::Claim;
+use self::loss::Loss;
+pub use self::names::expand_for;
+pub(crate) use self::names::{check_pattern, confine, expand, folder_of};
+use self::parts::{Limits, Parts, Place};
+use self::ring::Folder;
+pub use self::snapshot::{Destination, Snapshot};
+use crate::events::{EventType, INFO, Value};
+use crate::jfr::write::Encoder;
+use crate::report::Format;
+use crate::settings::Settings;
+
+const LONGEST_CHUNK: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: {cause}. The recording is kept in {}", path.display(), kept.display())]
+    Convert { path: PathBuf, cause: io::Error, kept: PathBuf },
+    #[error("{0} events were lost because the recording could not be written")]
+    Lost(u64),
+    #[error("'{}' does not end in one of {}", .0.display(), Format::ALL.map(Format::ending).join(", "))]
+    Ending(PathBuf),
+    #[error("'{}' is not the name of a file directly in dir, which is {}", name.display(), dir.display())]
+    Outside { name: PathBuf, dir: PathBuf },
+    #[error("%t can stand in the file's name, but not in its folder")]
+    TimeInFolder,
+    #[error("it holds a control character")]
+    ControlCharacter,
+}
+
+impl Error {
+    fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+        |cause| Self::Write { path: path.to_owned(), cause }
+    }
+}
+
+pub struct Stats {
+    /// What is being written: a JFR file, or a flight recorder's folder.
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub lost_events: u64,
+}
+
+/// One recording's destination. Times are ticks.
+pub struct Store {
+    encoder: Encoder,
+    parts: Parts,
+    /// The file that is made from the parts at the end, unless the one part is that file.
+    result: Option<(Claim, Format)>,
+    chunk_start: u64,
+    chunk_length: Duration,
+    /// Events in the encoder.
+    pending: u64,
+    loss: Loss,
+    /// A write has failed, and with it went constants or settings that the chunk's later events would need.
+    is_chunk_broken: bool,
+    is_used: bool,
+}
+
+impl Store {
+    /// Fails if `file` cannot be written. An older file of that name stays until the first flush, and a store that is
+    /// dropped before then leaves nothing behind.
+    pub fn open(settings: &Settings, now: u64) -> Result<Self, Error> {
+        let path = names::absolute(&settings.file)?;
+        let format = names::format_of(&path)?;
+        Self::create(settings, &path, format, now).map_err(Error::writing(&path))
+    }
+
+    fn create(settings: &Settings, path: &Path, format: Format, now: u64) -> io::Result<Self> {
+        let may_replace = !names::is_unique(&settings.file);
+        let claim = Claim::new(path, may_replace)?;
+        let (place, result) = if settings.is_flight_recorder() {
+            let folder = Folder::create(&settings.file, path)?;
+            folder.thin_killed_runs();
+            (Place::Ring(folder), Some((claim, format)))
+        } else if format == Format::Jfr {
+            (Place::File(claim), None)
+        } else {
+            (Place::File(Claim::new(&names::extended(path, Format::Jfr.ending()), may_replace)?), Some((claim, format)))
+        };
+        let mut store = Self::new(Parts::new(place), LONGEST_CHUNK, now);
+        store.result = result;
+        store.configure(settings);
+        store.parts.write(&mut store.encoder, 0, now, now)?;
+        if !store.parts.is_destructive() {
+            store.parts.publish()?;
+        }
+        Ok(store)
+    }
+
+    /// Records into an empty, regular file. A chunk in it is complete once another follows it.
+    pub fn to_file(file: File, chunk_length: Duration, now: u64) -> Self {
+        Self::new(Parts::given(file, now), chunk_length, now)
+    }
+
+    fn new(parts: Parts, chunk_length: Duration, now: u64) -> Self {
+        let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        Self {
+            encoder: Encoder::new(epoch, now),
+            parts,
+            result: None,
+            chunk_start: now,
+            chunk_length,
+            pending: 0,
+            loss: Loss::default(),
+            is_chunk_broken: false,
+            is_used: false,
+        }
+    }
+
+    /// Takes a flight recorder's new limits.
+    pub fn configure(&mut self, settings: &Settings) {
+        if !self.parts.is_given() {
+            self.parts.limits = Limits::of(settings);
+        }
+    }
+
+    /// Buffers an event. The buffer is bounded as long as the caller rotates when the chunk is full.
+    #[inline]
+    pub fn event(&mut self, kind: &EventType, start: u64, values: &[Value]) {
+        if self.is_chunk_broken {
+            self.loss.add(1);
+        } else {
+            self.encoder.event(kind, start, values);
+            self.pending += 1;
+        }
+    }
+
+    /// Puts the buffered events where a kill cannot take them. If that fails they are counted, and the chunk is full.
+    pub fn flush(&mut self, now: u64) {
+        self.is_used = true;
+        if self.is_chunk_broken {
+            return;
+        }
+        let events = std::mem::take(&mut self.pending);
+        if let Some(deleted) = self.parts.forget_deleted() {
+            return self.fail(deleted + events, &io::Error::new(io::ErrorKind::NotFound, "it has been deleted"), now);
+        }
+        if let Err(error) = self.parts.write(&mut self.encoder, events, self.chunk_start, now) {
+            return self.fail(events, &error, now);
+        }
+        match self.parts.publish() {
+            Ok(()) => self.loss.resume(self.parts.path()),
+            // The file is gone, and the next flush counts its events.
+            Err(error) => self.fail(0, &error, now),
+        }
+    }
+
+    fn fail(&mut self, events: u64, error: &io::Error, now: u64) {
+        self.loss.fail(events, self.parts.path(), error, now);
+        self.is_chunk_broken = true;
+    }
+
+    pub fn is_chunk_full(&self, now: u64) -> bool {
+        self.is_chunk_broken
+            || self.encoder.is_full()
+            || Duration::from_nanos(now.saturating_sub(self.chunk_start)) >= self.chunk_length
+            || self.parts.is_full(self.chunk_start, self.encoder.pending_bytes(), now)
+    }
+
+    /// Ends the chunk and begins the next.
+    pub fn rotate(&mut self, now: u64) {
+        self.flush(now);
+        if let Err(error) = self.parts.end_chunk(now) {
+            self.fail(0, &error, now);
+        }
+        self.encoder.begin_chunk();
+        self.chunk_start = now;
+        self.is_chunk_broken = false;
+        if let Some(note) = self.loss.note() {
+            self.encoder.event(&INFO, now, &[Value::Text("note"), Value::Text(&note)]);
+        }
+    }
+
+    /// Every chunk that has ended, so all that is recorded if it is called just after [`Self::rotate`].
+    pub fn snapshot(&self) -> Snapshot {
+        self.parts.snapshot()
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats { path: self.parts.path().to_owned(), bytes: self.parts.bytes(), lost_events: self.loss.events }
+    }
+
+    /// Ends the recording, and gives the path of its file.
+    pub fn finish(mut self, now: u64) -> Result<PathBuf, Error> {
+        self.rotate(now);
+        if self.loss.note().is_some() {
+            // One more chunk, to state the loss.
+            self.rotate(now);
+        }
+        let kept = self.parts.path().to_owned();
+        if self.parts.bytes() == 0 || self.parts.is_given() && self.loss.events > 0 {
+            self.parts.remove();
+            return Err(Error::Lost(self.loss.events));
+        }
+        let Some((claim, format)) = self.result.take() else { return Ok(kept) };
+        let path = self.snapshot().write_beside(&claim.path, format).and_then(|temporary| claim.settle(temporary));
+        let path = path.map_err(|cause| Error::Convert { path: claim.path, cause, kept })?;
+        self.parts.remove();
+        Ok(path)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        if !self.is_used {
+            self.parts.remove();
+        }
+    }
+}
+
+/// Removes a file or folder of ours. Recording goes on if that fails.
+fn remove<'a>(path: &'a Path, how: fn(&'a Path) -> io::Result<()>) {
+    if let Err(error) = how(path)
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        log::warn!("cannot remove {}: {error}", path.display());
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,8 @@
 
 mod commands;
 mod library;
+mod recordings;
+mod table;
 mod terminal;
 
 use std::process::ExitCode;
@@ -20,12 +22,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Summary(summary::Args),
+    Convert(convert::Args),
+    Diff(diff::Args),
     AgentPath(agent_path::Args),
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Summary(args) => args.run(),
+        Command::Convert(args) => args.run(),
+        Command::Diff(args) => args.run(),
         Command::AgentPath(args) => args.run(),
         Command::Completions(args) => args.run(),
     };

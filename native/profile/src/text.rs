@@ -21,7 +21,8 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
-fn is_active(character: char) -> bool {
+/// Whether a terminal may obey the character instead of showing it.
+pub fn is_active(character: char) -> bool {
     // After the controls: the marks of text direction, and the line and paragraph separators.
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -55,6 +56,11 @@ pub fn quantity(amount: f64, unit: Unit) -> String {
 /// A time in nanoseconds, to three digits.
 pub fn time(nanoseconds: u64) -> String {
     quantity(nanoseconds as f64, Unit::Nanoseconds)
+}
+
+/// A share from 0 to 1, such as `12.3%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
 }
 
 #[cfg(test)]

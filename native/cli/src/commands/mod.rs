@@ -2,3 +2,6 @@
 
 pub mod agent_path;
 pub mod completions;
+pub mod convert;
+pub mod diff;
+pub mod summary;

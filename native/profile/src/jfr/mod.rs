@@ -1,3 +1,4 @@
 //! The JFR format.
 
+pub mod read;
 pub mod write;

@@ -44,6 +44,17 @@ impl Ledger {
         ACCOUNTS.iter().zip(self.accounts)
     }
 
+    /// The time in the account with this key.
+    pub fn account(&self, key: &str) -> i64 {
+        self.entries().find(|(account, _)| account.key == key).map_or(0, |(_, time)| time)
+    }
+
+    /// This share of every entry.
+    pub fn part(&self, share: f64) -> Self {
+        let part = |time: i64| (time as f64 * share).round() as i64;
+        Self { kernel: part(self.kernel), accounts: self.accounts.map(part), handler: part(self.handler) }
+    }
+
     pub fn unattributed(&self) -> i64 {
         let open = self.entries().filter(|(account, _)| !account.is_attributed);
         open.fold(0, |sum, (_, time)| sum.saturating_add(time))

@@ -1,27 +1,62 @@
 //! Reports: the profile model, and all that is made from it.
 
+mod collapsed;
+mod convert;
 pub mod diff;
+mod filter;
 mod findings;
 pub mod html;
 mod ledger;
+mod load;
+mod merge;
 mod model;
+mod names;
+mod pprof;
+mod rank;
+mod recordings;
 mod stacks;
+pub mod summary;
 
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
+pub use convert::{Converted, Options, convert, save};
+pub use filter::{Filter, FramePattern, LabelPattern, Moment, Wildcard, parse_state};
 pub use findings::{Finding, findings};
 pub use ledger::{ACCOUNTS, Account, Ledger};
+pub use load::Detail;
 pub use model::*;
+pub use rank::{MethodEntry, top_methods, top_threads};
+pub use recordings::Recordings;
 pub use stacks::Stacks;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0} output is not supported")]
-    Unsupported(&'static str),
+    #[error("cannot read {}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write {}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("there is no .jfr file in {}", .0.display())]
+    EmptyFolder(PathBuf),
+    /// With what is wrong with each input.
+    #[error("nothing could be read. {}", if .0.is_empty() { "The recording is empty.".into() } else { .0.join("\n") })]
+    Unreadable(Vec<String>),
+    #[error("{} is one of the inputs; choose another name for the output", .0.display())]
+    OutputIsInput(PathBuf),
+    #[error("the ending of {} names no format; use {}", .0.display(), Format::ALL.map(Format::ending).join(", "))]
+    Ending(PathBuf),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
+
+impl Error {
+    fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Read { path: path.into(), source }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -50,11 +85,10 @@ impl Format {
     }
 }
 
-/// Converts all of one recording.
-pub fn convert(mut input: impl Read, format: Format, mut out: impl Write) -> Result<(), Error> {
-    if format != Format::Jfr {
-        return Err(Error::Unsupported(format.ending()));
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        filter::choose(text, &Self::ALL, |format| if format == Self::Pprof { "pprof" } else { &format.ending()[1..] })
     }
-    io::copy(&mut input, &mut out)?;
-    Ok(out.flush()?)
 }

@@ -4,6 +4,7 @@
 //! instants count from the epoch. Ids are indexes into the tables of [`Profile`], which may also hold unused entries.
 
 use std::collections::BTreeMap;
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use serde::Serialize;
@@ -65,6 +66,10 @@ impl Measure {
         self.event().row().unit
     }
 
+    pub fn unit_name(self) -> &'static str {
+        if self.unit() == Unit::Bytes { "bytes" } else { "nanoseconds" }
+    }
+
     /// Whether it is a state at one moment (each JVM's latest), rather than a sum over time.
     pub fn is_snapshot(self) -> bool {
         matches!(self, Self::Live | Self::Unfreed)
@@ -85,6 +90,15 @@ impl Phase {
             Self::Startup => "startup",
             Self::Steady => "steady",
         }
+    }
+}
+
+/// The name of a wall sample's state.
+pub fn state_key(state: ThreadState) -> &'static str {
+    match state {
+        ThreadState::Default | ThreadState::Running => "running",
+        ThreadState::Starved => "starved",
+        ThreadState::Blocked => "blocked",
     }
 }
 
@@ -115,6 +129,14 @@ impl AddAssign for Tally {
         self.samples = self.samples.saturating_add(other.samples);
         self.weight = self.weight.saturating_add(other.weight);
         self.variance += other.variance;
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut sum = Self::default();
+        tallies.for_each(|tally| sum += tally);
+        sum
     }
 }
 
@@ -226,6 +248,10 @@ pub struct Profile {
     pub end: u64,
     /// The time recorded, summed over all JVMs: without gaps, and within the filter's time and phase.
     pub duration: u64,
+    /// The part of that time during which each measure was switched on.
+    pub durations: BTreeMap<Measure, u64>,
+    /// How many JVMs it is of.
+    pub jvms: usize,
     pub methods: Vec<Method>,
     pub frames: Vec<Frame>,
     /// A stack is never empty. One that was cut has the root `[truncated]`.
@@ -245,7 +271,7 @@ pub struct Profile {
     pub operations: Vec<Operation>,
     /// The mean age of the bytes in each snapshot.
     pub ages: BTreeMap<Measure, u64>,
-    /// The latest value of each `jtally.Info` key, and `jvm` and `pid`.
+    /// The latest value of each `jtally.Info` key, and `jvm`, `pid` and `profiler`.
     pub info: BTreeMap<String, String>,
     /// What the profiler could not record.
     pub notes: Vec<String>,

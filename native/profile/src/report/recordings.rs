@@ -1,0 +1,250 @@
+//! The files that a report is made from: finding them, and taking their chunks in the order of time.
+
+use std::fs::{self, File};
+use std::io::{self, Cursor, Read};
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+use tempfile::NamedTempFile;
+
+use super::{Error, Format, Result};
+use crate::jfr::read::{self, Chunk, Extent, Fault, HEADER_SIZE, Header, Source};
+
+/// The most messages of one kind that are kept.
+const MAX_REMARKS: usize = 50;
+
+/// Distinct messages, in bounded memory.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Remarks(pub Vec<String>);
+
+impl Remarks {
+    pub fn add(&mut self, remark: String) {
+        if self.0.len() == MAX_REMARKS {
+            self.0.push(format!("Only the first {MAX_REMARKS} such messages are shown."));
+        } else if self.0.len() < MAX_REMARKS && !self.0.contains(&remark) {
+            self.0.push(remark);
+        }
+    }
+}
+
+/// What takes in chunks. `file` numbers the files from 0.
+pub(super) trait Consumer {
+    fn consume(&mut self, chunk: &mut Chunk, file: usize) -> io::Result<()>;
+}
+
+struct Input {
+    path: PathBuf,
+    /// What came through a pipe, which can be read only once.
+    copy: Option<NamedTempFile>,
+}
+
+impl Input {
+    fn open(&self) -> Result<File> {
+        File::open(self.copy.as_ref().map_or(&*self.path, NamedTempFile::path)).map_err(Error::reading(&self.path))
+    }
+}
+
+/// Files whose chunks have been found, but not yet read.
+#[derive(Default)]
+pub struct Recordings {
+    inputs: Vec<Input>,
+    /// Device and inode, of inputs and of the folders that were searched.
+    identities: HashSet<(u64, u64)>,
+    /// By their start, each with the index of its input.
+    chunks: Vec<(usize, Extent)>,
+    notes: Remarks,
+    damage: Remarks,
+}
+
+impl Recordings {
+    /// A folder stands for all the `.jfr` files in and below it.
+    pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        let mut recordings = Self::default();
+        for path in paths {
+            let known = recordings.identities.len();
+            let found = recordings.add(path.as_ref())?;
+            if found == 0 && recordings.identities.len() > known {
+                return Err(Error::EmptyFolder(path.as_ref().into()));
+            }
+        }
+        recordings.drop_repeats();
+        recordings.chunks.sort_by_key(|(_, extent)| extent.header.start);
+        Ok(recordings)
+    }
+
+    /// The bytes to read, which is how far progress goes.
+    pub fn size(&self) -> u64 {
+        self.chunks.iter().map(|(_, extent)| extent.len).sum()
+    }
+
+    /// Refuses an output that would replace an input, under whatever name.
+    pub fn protect_from(&self, output: &Path) -> Result<()> {
+        match fs::metadata(output) {
+            Ok(file) if file.is_file() && self.identities.contains(&(file.dev(), file.ino())) => {
+                Err(Error::OutputIsInput(output.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn notes(&self) -> Remarks {
+        self.notes.clone()
+    }
+
+    /// From the first chunk's start to the last one's end.
+    pub(super) fn span(&self) -> Range<u64> {
+        let headers = || self.chunks.iter().map(|(_, extent)| extent.header);
+        headers().map(|header| header.start).min().unwrap_or(0)..headers().map(|header| header.end()).max().unwrap_or(0)
+    }
+
+    /// The input, if there is just one and it consists of whole chunks.
+    pub(super) fn only_whole_file(&self) -> Result<Option<impl Read>> {
+        let is_whole = !self.chunks.is_empty() && self.damage.0.is_empty();
+        match &self.inputs[..] {
+            [input] if is_whole => Ok(Some(input.open()?.take(self.size()))),
+            _ => Ok(None),
+        }
+    }
+
+    /// Passes on every chunk that can be read, and returns what could not be. `progress` gets each chunk's size.
+    pub(super) fn feed(&self, consumer: &mut impl Consumer, progress: &mut dyn FnMut(u64)) -> Result<Vec<String>> {
+        let mut feeder = Feeder { consumer, damage: self.damage.clone(), has_read: false };
+        for (index, extent) in &self.chunks {
+            let input = &self.inputs[*index];
+            feeder.feed(&mut input.open()?, extent, *index, &place(input.path.display(), extent.offset))?;
+            progress(extent.len);
+        }
+        feeder.finish()
+    }
+
+    /// Returns the number of files found.
+    fn add(&mut self, path: &Path) -> Result<usize> {
+        let metadata = fs::metadata(path).map_err(Error::reading(path))?;
+        if !self.identities.insert((metadata.dev(), metadata.ino())) {
+            return Ok(usize::from(!metadata.is_dir()));
+        }
+        if metadata.is_dir() {
+            return self.add_folder(path);
+        }
+        let copy = (!metadata.is_file()).then(|| spool(path)).transpose().map_err(Error::reading(path))?;
+        let input = Input { path: path.into(), copy };
+        let survey = read::survey(&mut input.open()?).map_err(Error::reading(path))?;
+        let name = path.display();
+        match survey.gaps[..] {
+            [] if survey.chunks.is_empty() => self.damage.add(format!("{name} is empty.")),
+            [(_, _, Fault::NoChunk)] if survey.chunks.is_empty() => {
+                self.damage.add(format!("{name} is not a JFR recording."));
+            }
+            _ => {
+                for (offset, len, fault) in survey.gaps {
+                    self.damage.add(format!("{name}: {len} bytes from byte {offset} on are left out: {fault}."));
+                }
+            }
+        }
+        for extent in survey.chunks {
+            note_cut(&mut self.damage, &extent, &place(&name, extent.offset));
+            self.chunks.push((self.inputs.len(), extent));
+        }
+        self.inputs.push(input);
+        Ok(1)
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<usize> {
+        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let mut paths: Vec<_> = entries.map_err(Error::reading(folder))?.iter().map(fs::DirEntry::path).collect();
+        paths.retain(|path| path.is_dir() || path.is_file() && Format::of(path) == Some(Format::Jfr));
+        paths.sort();
+        paths.iter().map(|path| self.add(path)).sum()
+    }
+
+    /// Dumps of one flight recorder overlap. Each chunk is taken from the file that has the most of it.
+    fn drop_repeats(&mut self) {
+        let identity = |extent: &Extent| (extent.header.start, extent.header.start_ticks);
+        let mut best = HashMap::default();
+        for (index, extent) in &self.chunks {
+            let rank = (extent.len == extent.header.size, extent.header.duration, extent.len, *index);
+            best.entry(identity(extent)).and_modify(|known| *known = rank.max(*known)).or_insert(rank);
+        }
+        let count = self.chunks.len();
+        self.chunks.retain(|(index, extent)| best[&identity(extent)].3 == *index);
+        if let repeats @ 1.. = count - self.chunks.len() {
+            self.notes.add(format!("Chunks that are in more than one file count once ({repeats} left out)."));
+        }
+    }
+}
+
+/// Like [`Recordings::feed`], for an input that cannot seek. It holds one chunk at a time.
+pub(super) fn feed_stream(mut input: impl Read, consumer: &mut impl Consumer) -> Result<Vec<String>> {
+    let mut feeder = Feeder { consumer, damage: Remarks::default(), has_read: false };
+    let mut offset = 0;
+    loop {
+        let mut bytes = Vec::new();
+        if input.by_ref().take(HEADER_SIZE).read_to_end(&mut bytes)? == 0 {
+            return feeder.finish();
+        }
+        let header = match Header::parse(&bytes) {
+            Ok(header) => header,
+            Err(fault) => {
+                feeder.damage.add(format!("The recording is left out from byte {offset} on: {fault}."));
+                return feeder.finish();
+            }
+        };
+        input.by_ref().take(header.size - HEADER_SIZE).read_to_end(&mut bytes)?;
+        let extent = Extent { header, offset: 0, len: bytes.len() as u64 };
+        let place = place("The recording", offset);
+        note_cut(&mut feeder.damage, &extent, &place);
+        feeder.feed(&mut Cursor::new(bytes), &extent, 0, &place)?;
+        offset += extent.len;
+    }
+}
+
+struct Feeder<'a, C> {
+    consumer: &'a mut C,
+    damage: Remarks,
+    has_read: bool,
+}
+
+impl<C: Consumer> Feeder<'_, C> {
+    fn feed(&mut self, source: &mut dyn Source, extent: &Extent, file: usize, place: &str) -> io::Result<()> {
+        match Chunk::open(source, extent) {
+            Ok(mut chunk) => {
+                self.consumer.consume(&mut chunk, file)?;
+                self.has_read = true;
+                // A cut has been told of already.
+                if let Some((offset, fault)) = chunk.fault.filter(|_| extent.len == extent.header.size) {
+                    self.damage
+                        .add(format!("{place} is damaged, and read only in part: at its byte {offset}, {fault}."));
+                }
+            }
+            Err(fault) => self.damage.add(format!("{place} is left out: {fault}.")),
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Vec<String>> {
+        if self.has_read { Ok(self.damage.0) } else { Err(Error::Unreadable(self.damage.0)) }
+    }
+}
+
+fn place(name: impl std::fmt::Display, offset: u64) -> String {
+    format!("{name}: the chunk at byte {offset}")
+}
+
+fn note_cut(damage: &mut Remarks, extent: &Extent, place: &str) {
+    if extent.len < extent.header.size {
+        let (len, size) = (extent.len, extent.header.size);
+        damage.add(format!("{place} is cut after {len} of its {size} bytes; only what is whole is read."));
+    }
+}
+
+/// Copies a pipe to a file; no further than a header's length unless it begins like a recording.
+fn spool(path: &Path) -> io::Result<NamedTempFile> {
+    let (mut pipe, mut copy) = (File::open(path)?, NamedTempFile::new()?);
+    io::copy(&mut pipe.by_ref().take(HEADER_SIZE), &mut copy)?;
+    if Header::parse(&fs::read(copy.path())?).is_ok() {
+        io::copy(&mut pipe, &mut copy)?;
+    }
+    Ok(copy)
+}

@@ -1,0 +1,64 @@
+use std::{fs, io};
+
+use jtally_profile::report::{self, Error, Filter, Format, Measure, Options, Recordings};
+
+use crate::fixture::*;
+
+#[test]
+fn overlapping_dumps_count_once() {
+    let mut file = Writer::new(1);
+    let first_dump = file.cpu(0, "main", "A.f", 1).chunk(SECOND, "1 ms").bytes.clone();
+    file.cpu(SECOND, "main", "A.f", 2).chunk(2 * SECOND, "1 ms");
+    let profile = Folder::of(&[&file.bytes, &first_dump]).load(&Filter::default());
+    assert_eq!((total(&profile, Measure::Cpu), profile.duration, profile.notes.len()), (3 * MS, 2 * SECOND, 1));
+}
+
+#[test]
+fn two_filtered_parts_of_one_recording_add_up_again() {
+    let part = |thread: &str| {
+        let filter = Filter { threads: vec![thread.into()], ..Filter::default() };
+        Folder::of(&[&everything().bytes]).convert(&Options { filter, ..Options::default() }, Format::Jfr)
+    };
+    assert_eq!(total(&Folder::of(&[&part("main"), &part("http*")]).load(&Filter::default()), Measure::Cpu), 180 * MS);
+}
+
+#[test]
+fn merges_more_files_than_may_be_open_at_once() {
+    let file = |pid| Writer::new(pid).cpu(0, "main", &format!("A.f{pid}"), 1).chunk(SECOND, "1 ms").bytes.clone();
+    let files: Vec<_> = (1..=1100).map(file).collect();
+    let profile = Folder::of(&Vec::from_iter(files.iter().map(Vec::as_slice))).load(&Filter::default());
+    assert_eq!((total(&profile, Measure::Cpu), profile.jvms, profile.methods.len()), (1100 * MS, 1100, 1100));
+}
+
+#[test]
+fn a_folder_that_links_to_itself_is_read_once() {
+    let folder = Folder::of(&[&everything().bytes]);
+    std::os::unix::fs::symlink(".", folder.0.path().join("loop")).unwrap();
+    fs::write(folder.0.path().join("notes.txt"), "no recording").unwrap();
+    let profile = folder.load(&Filter::default());
+    assert_eq!((total(&profile, Measure::Cpu), profile.damage.len()), (180 * MS, 0));
+    assert!(matches!(Recordings::open(&[Folder::of(&[]).0.path()]), Err(Error::EmptyFolder(_))));
+}
+
+#[test]
+fn an_input_is_never_replaced() {
+    let folder = Folder::of(&[&everything().bytes]);
+    let recordings = folder.open();
+    let link = folder.0.path().join("link.html");
+    fs::hard_link(folder.0.path().join("0.jfr"), &link).unwrap();
+    for output in [folder.0.path().join("./0.jfr"), link] {
+        assert!(matches!(recordings.save(&Options::default(), &output, drop), Err(Error::OutputIsInput(_))));
+    }
+}
+
+#[test]
+fn a_failed_output_leaves_the_old_one_and_nothing_else() {
+    let folder = Folder::of(&[b"old"]);
+    let path = folder.0.path().join("0.jfr");
+    let outcome = report::save::<()>(&path, |out| {
+        out.write_all(b"half")?;
+        Err(io::Error::from(io::ErrorKind::StorageFull).into())
+    });
+    assert!(matches!(outcome, Err(Error::Write { .. })));
+    assert_eq!((fs::read(&path).unwrap(), fs::read_dir(folder.0.path()).unwrap().count()), (b"old".into(), 1));
+}

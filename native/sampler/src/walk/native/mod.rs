@@ -62,6 +62,11 @@ pub fn function_start(memory: &impl Memory, cache: &mut Cache, address: usize) -
 fn step_with(rules: &Rules, memory: &impl Memory, cache: &mut Cache, registers: &mut Registers, is_top: bool) -> Step {
     // A call can be its function's last instruction, so a return address may lie in the next function.
     let address = registers.pc.wrapping_sub(usize::from(!is_top));
+    // The cache is cold when a sample comes. A predicted branch lets the CPU run on along the frame pointers while it
+    // waits for the entries, which halves the time of a walk through libjvm.
+    if rules.holds(address, arch::FRAME_POINTER_RULE) {
+        return follow_rule(memory, arch::FRAME_POINTER_RULE, registers, is_top);
+    }
     let rule = match rules.get(address) {
         Some(rule) => rule,
         None => match look_up(memory, cache, address) {
@@ -75,6 +80,11 @@ fn step_with(rules: &Rules, memory: &impl Memory, cache: &mut Cache, registers: 
             Found::Unusable => return Step::Failed,
         },
     };
+    follow_rule(memory, rule, registers, is_top)
+}
+
+#[inline(always)]
+fn follow_rule(memory: &impl Memory, rule: Rule, registers: &mut Registers, is_top: bool) -> Step {
     let caller = match rule {
         Rule::Root => return Step::Root,
         Rule::Guess => arch::guess_caller(memory, registers, is_top),

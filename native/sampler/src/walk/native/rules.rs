@@ -94,6 +94,15 @@ impl Rules {
         entries.find(|entry| entry >> RULE_BITS == (address / SETS) as u64).map(Rule::unpack)
     }
 
+    /// Whether [`Rules::get`] would give `rule`. It takes no branch for each way, so a CPU can predict the answer.
+    #[inline]
+    pub fn holds(&self, address: usize, rule: Rule) -> bool {
+        let tag = (address / SETS) as u64;
+        let wanted = tag << RULE_BITS | rule.pack();
+        let is_in = |set: &Set| set.0.iter().fold(false, |found, way| found | (way.load(Relaxed) == wanted));
+        tag.leading_zeros() >= RULE_BITS && self.0.get(address % SETS).is_some_and(is_in)
+    }
+
     /// Return addresses recur far more often than interrupted instructions, which therefore get only the last way.
     pub fn insert(&self, address: usize, rule: Rule, is_top: bool) {
         let tag = (address / SETS) as u64;

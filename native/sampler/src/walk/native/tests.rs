@@ -83,7 +83,8 @@ fn every_row_of_every_library_matches_gimli() {
         assert_eq!(rules.get(address).filter(|&cached| Some(cached) != Rule::of(&row)), None);
         if let Some(rule) = Rule::of(&row) {
             rules.insert(address, rule, count % 2 == 0);
-            assert!(rules.get(address) == Some(rule));
+            assert_eq!(rules.get(address), Some(rule));
+            assert_eq!(rules.holds(address, arch::FRAME_POINTER_RULE), rule == arch::FRAME_POINTER_RULE);
         }
         count += 1;
     });

@@ -2,6 +2,7 @@
 
 use gimli::{Register, X86_64};
 
+use super::rules::Rule;
 use crate::memory::Memory;
 use crate::walk::Registers;
 
@@ -10,6 +11,8 @@ pub const FP: Register = X86_64::RBP;
 pub const RETURN_ADDRESS: Register = X86_64::RA;
 /// How far below the caller's stack pointer a call leaves the return address.
 pub const RETURN_SLOT: usize = 8;
+/// The rule in the body of a function that keeps a frame pointer.
+pub const FRAME_POINTER_RULE: Rule = Rule::Frame { from_fp: true, size: 16, fp_slot: 16 };
 /// Where linkers put a program that is not position-independent.
 pub const FIXED_PROGRAM_BASE: usize = 0x40_0000;
 

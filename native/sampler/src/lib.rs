@@ -3,7 +3,13 @@
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+pub mod claim;
+pub mod clock;
+pub mod handler;
 pub mod labels;
-
+pub mod lanes;
 pub mod memory;
+pub mod meter;
+pub mod slot;
+pub mod table;
 pub mod walk;

@@ -1,0 +1,127 @@
+//! The handler of the sampling signal.
+
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::memory::{Live, Memory};
+use crate::meter::Pool;
+use crate::slot::{BY_DESCRIPTOR, BY_TIMER, Metering, Slot};
+use crate::{clock, lanes, walk};
+
+/// The CPU event's row in the events table.
+pub const CPU_EVENT: u8 = 0;
+
+pub static POOL: Pool = Pool::new();
+/// CPU time whose samples found every lane full.
+pub static LOST: AtomicU64 = AtomicU64::new(0);
+pub static SIGNALS: AtomicU64 = AtomicU64::new(0);
+/// Time spent in the handler.
+pub static TIME: AtomicU64 = AtomicU64::new(0);
+
+/// A call that took longer was descheduled, which is no cost of ours.
+const LONGEST_CALL: u64 = 500_000;
+const POLL_IN: c_int = 1;
+pub const PERF_EVENT_IOC_PERIOD: libc::c_long = 0x4008_2404;
+
+/// The parts of `siginfo_t` that timers and perf events fill in.
+#[repr(C)]
+pub struct SignalInfo {
+    number: c_int,
+    errno: c_int,
+    code: c_int,
+    padding: c_int,
+    timer: c_int,
+    overruns: c_int,
+    /// A timer's `sigev_value`, or a perf event's descriptor.
+    key: u32,
+}
+
+/// # Safety
+/// Only the kernel calls this, as an `SA_SIGINFO` handler.
+pub unsafe extern "C" fn on_signal(_: c_int, info: &SignalInfo, context: *mut libc::ucontext_t) {
+    let start = clock::now();
+    let table = match info.code {
+        libc::SI_TIMER => &BY_TIMER,
+        POLL_IN => &BY_DESCRIPTOR,
+        _ => return,
+    };
+    let Some(slot) = table.items().get(info.key as usize).and_then(|link| link.get()) else { return };
+    // SAFETY: errno is the thread's own, and `context` is the kernel's record of the interrupted code.
+    unsafe {
+        let errno = libc::__errno_location();
+        let saved = *errno;
+        sample(slot, info, context);
+        *errno = saved;
+    }
+    SIGNALS.fetch_add(1, Relaxed);
+    TIME.fetch_add(clock::now().wrapping_sub(start).min(LONGEST_CALL), Relaxed);
+}
+
+unsafe fn sample(slot: &Slot, info: &SignalInfo, context: *mut libc::ucontext_t) {
+    // The claim is held until the sample is in its lane: whoever stops the meter then finds every sample there.
+    let Some(mut claim) = slot.metering.try_claim() else { return };
+    let Some(metering) = claim.as_mut() else { return };
+    if !is_current_thread(metering) {
+        return;
+    }
+    let cpu = || clock::read(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
+    let period = metering.meter.period();
+    let samples = if info.code == POLL_IN {
+        let Some(descriptor) = metering.perf_descriptor else { return };
+        let payment = metering.meter.on_sub_tick(cpu);
+        if let Some(interval) = payment.rearm {
+            // SAFETY: the descriptor is closed only under the claim, and the kernel reads one u64.
+            unsafe { libc::syscall(libc::SYS_ioctl, descriptor, PERF_EVENT_IOC_PERIOD, &interval) };
+        }
+        payment.samples
+    } else {
+        // A deleted timer's last signal can still arrive.
+        if metering.timer != Some(info.timer) {
+            return;
+        }
+        // SAFETY: the caller's promise.
+        let in_kernel = metering.perf_descriptor.is_some() && interrupted_kernel(unsafe { &*context });
+        let payment = metering.meter.on_tick(info.overruns.max(0) as u64, in_kernel, &POOL, cpu);
+        if let Some(expiry) = payment.rearm {
+            set_timer(info.timer, libc::TIMER_ABSTIME, expiry, period);
+        }
+        payment.samples
+    };
+    let weight = samples * period;
+    let walk = |scratch: &mut _, out: &mut _| {
+        // SAFETY: the context is the current thread's, and so is the target.
+        Some(unsafe { walk::interrupted(context.cast(), slot.target(), scratch, out) })
+    };
+    if weight != 0 && !lanes::push(slot.subject(CPU_EVENT, weight), &[], walk) {
+        LOST.fetch_add(weight, Relaxed);
+    }
+}
+
+/// Slots and descriptors are reused, so a late signal may name another thread's.
+fn is_current_thread(metering: &mut Metering) -> bool {
+    // SAFETY: this only reads the thread register.
+    let pthread = unsafe { libc::pthread_self() } as usize;
+    if metering.pthread == 0 && metering.tid == clock::current_tid() {
+        metering.pthread = pthread;
+    }
+    metering.pthread == pthread
+}
+
+pub fn set_timer(timer: i32, flags: c_int, expiry: u64, period: u64) {
+    let setting = libc::itimerspec { it_value: clock::timespec(expiry), it_interval: clock::timespec(period) };
+    // SAFETY: the kernel reads `setting` and checks the id.
+    unsafe { libc::syscall(libc::SYS_timer_settime, timer, flags, &setting, core::ptr::null::<c_void>()) };
+}
+
+/// Whether the tick fell in a system call or a page fault, at whose end the signal is being delivered.
+#[cfg(target_arch = "x86_64")]
+fn interrupted_kernel(context: &libc::ucontext_t) -> bool {
+    const RESUME_FLAG: i64 = 1 << 16;
+    const REP_PREFIX: u8 = 0xf3;
+    let register = |index: c_int| context.uc_mcontext.gregs.get(index as usize).copied().unwrap_or(0);
+    let pc = register(libc::REG_RIP);
+    // `syscall` leaves its return address in rcx, and a restarted call points two bytes back. A fault sets the resume
+    // flag, but so does an interrupt of a repeated string instruction.
+    matches!(register(libc::REG_RCX).wrapping_sub(pc), 0 | 2)
+        || register(libc::REG_EFL) & RESUME_FLAG != 0 && Live::new().u8(pc as usize) != Some(REP_PREFIX)
+}

@@ -1,0 +1,64 @@
+//! What the signal handler knows of each thread.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+
+use crate::claim::Claimable;
+use crate::lanes::Subject;
+use crate::meter::Meter;
+use crate::table::Table;
+use crate::walk::Target;
+
+/// By the number that a timer's signal carries.
+pub static BY_TIMER: Table<Link> = Table::empty();
+/// By the descriptor that a perf event's signal carries.
+pub static BY_DESCRIPTOR: Table<Link> = Table::empty();
+
+/// Points to a slot; all zeroes points to none. Slots are reused but never freed, so a late signal finds valid memory.
+pub struct Link(AtomicPtr<Slot>);
+
+impl Link {
+    pub fn set(&self, slot: &'static Slot) {
+        self.0.store(core::ptr::from_ref(slot).cast_mut(), Release);
+    }
+
+    pub fn get(&self) -> Option<&'static Slot> {
+        // SAFETY: only `set` stores to the pointer.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+}
+
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Slot {
+    pub identity: AtomicU64,
+    pub java_id: AtomicU64,
+    /// The thread's `JNIEnv*` while it is a Java thread.
+    pub env: AtomicUsize,
+    /// A lane has held a sample with this `identity`, so the drain thread will ask for its name.
+    pub sampled: AtomicBool,
+    /// `None` while CPU sampling is off.
+    pub metering: Claimable<Option<Metering>>,
+}
+
+pub struct Metering {
+    pub tid: u32,
+    /// The thread's `pthread_self`, once a signal has proved it: comparing that is cheaper than asking for the tid.
+    pub pthread: usize,
+    /// The kernel's id of the thread's timer.
+    pub timer: Option<i32>,
+    pub perf_descriptor: Option<i32>,
+    pub meter: Meter,
+}
+
+impl Slot {
+    pub fn target(&self) -> Target {
+        Target { env: self.env.load(Relaxed) }
+    }
+
+    /// Describes a sample of this thread that is about to go into a lane.
+    pub fn subject(&self, event: u8, weight: u64) -> Subject {
+        self.sampled.store(true, Relaxed);
+        Subject { event, identity: self.identity.load(Relaxed), java_id: self.java_id.load(Relaxed), weight }
+    }
+}

@@ -117,6 +117,12 @@ impl Jvmti {
     }
 }
 
+/// To be filled in, as in `callbacks.v1.VMInit = Some(…)`.
+pub fn no_callbacks() -> jvmtiEventCallbacks {
+    // SAFETY: every field is an optional function, for which zero is `None`.
+    unsafe { std::mem::zeroed() }
+}
+
 /// Turns the JVM's modified UTF-8 into text.
 pub fn decode(bytes: &[u8]) -> String {
     simd_cesu8::mutf8::decode_lossy(bytes).into_owned()

@@ -1,6 +1,87 @@
-//! The JVMTI agent: `libjtally.so`.
+//! The JVMTI agent: `libjtally.so`. ARCHITECTURE.md follows a sample through it.
 
-pub mod hotspot;
-pub mod jvmti;
-pub mod native;
-pub mod stacks;
+mod buffers;
+mod control;
+mod cpu;
+mod drain;
+mod events;
+mod hotspot;
+mod java;
+mod jvmti;
+mod ledger;
+mod lifecycle;
+mod logging;
+mod native;
+mod output;
+mod pipeline;
+mod policy;
+mod preamble;
+mod recording;
+mod session;
+mod spans;
+mod stacks;
+mod status;
+mod threads;
+
+use std::ffi::{CStr, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result};
+use jni::JavaVM;
+use jni::sys::{JNI_ERR, JNI_OK, jint};
+use jtally_profile::settings::Origin;
+
+use crate::lifecycle::load;
+
+type EntryPoint = unsafe extern "system" fn(*mut jni::sys::JavaVM, *const c_char, *mut c_void) -> jint;
+
+/// An error stops the launch.
+///
+/// # Safety
+/// Only the JVM calls this.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn Agent_OnLoad(vm: *mut jni::sys::JavaVM, options: *const c_char, _: *mut c_void) -> jint {
+    // SAFETY: the JVM's promise.
+    unsafe { enter(c"Agent_OnLoad", vm, options, |vm, options| load(vm, options, Origin::Launch, None)) }
+}
+
+/// # Safety
+/// Only the JVM calls this.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn Agent_OnAttach(
+    vm: *mut jni::sys::JavaVM,
+    options: *const c_char,
+    _: *mut c_void,
+) -> jint {
+    let attach =
+        |vm: &JavaVM, options: &str| vm.with_local_frame(16, |env| load(vm, options, Origin::CommandLine, Some(env)));
+    // SAFETY: the JVM's promise.
+    unsafe { enter(c"Agent_OnAttach", vm, options, attach) }
+}
+
+/// # Safety
+/// `name` is the entry point that the JVM called, and `vm` and `options` are its arguments.
+unsafe fn enter(
+    name: &CStr,
+    vm: *mut jni::sys::JavaVM,
+    options: *const c_char,
+    body: impl FnOnce(&JavaVM, &str) -> Result<()>,
+) -> jint {
+    // SAFETY: the caller's promise; `options` is null or a C string.
+    let (vm, options) = unsafe {
+        if let Some(first_copy) = java::copies::earlier::<EntryPoint>(name) {
+            return first_copy(vm, options, std::ptr::null_mut());
+        }
+        (JavaVM::from_raw(vm), if options.is_null() { c"" } else { CStr::from_ptr(options) })
+    };
+    logging::init();
+    let run = || body(&vm, options.to_str().context("the options are not UTF-8")?);
+    match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(())) => JNI_OK,
+        Ok(Err(error)) => {
+            log::error!("{error:#}");
+            JNI_ERR
+        }
+        Err(_) => JNI_ERR,
+    }
+}

@@ -1,0 +1,98 @@
+//! The one way to tell the agent something, for launch options, attach, the MBean and the Java API alike.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jtally_profile::settings::{Origin, Settings};
+use jtally_profile::store::{Destination, Snapshot};
+use parking_lot::Mutex;
+
+use crate::status::Status;
+
+/// Neither a caller nor the JVM's exit waits longer for a drain thread that is stuck on a disk.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub enum Command {
+    Start(String),
+    Configure(String),
+    Stop,
+    Dump(String),
+    Snapshot,
+    Status,
+    StartupDone,
+    /// A further recording, beside the main one.
+    Record {
+        settings: String,
+        file: File,
+        chunk: Duration,
+    },
+    EndRecord(u64),
+    /// The options of a second load of the agent.
+    Join(String),
+    /// The JVM is exiting.
+    Shutdown,
+}
+
+pub enum Reply {
+    Done,
+    Path(PathBuf),
+    Snapshot(Snapshot),
+    Status(Box<Status>),
+    Recording {
+        id: u64,
+        settings: Box<Settings>,
+    },
+    /// The slow part of a dump, which [`execute`] does on the caller's thread and turns into `Path`.
+    Unsaved(Snapshot, Destination),
+}
+
+pub struct Request {
+    pub command: Command,
+    pub origin: Origin,
+    pub reply: Sender<Result<Reply>>,
+}
+
+pub enum Notice {
+    Dump(PathBuf),
+    Trigger { cause: String, path: PathBuf },
+}
+
+type Listener = &'static (dyn Fn(&Notice) + Send + Sync);
+
+static REQUESTS: OnceLock<Sender<Request>> = OnceLock::new();
+static LISTENERS: Mutex<Vec<Listener>> = Mutex::new(Vec::new());
+
+/// For the drain thread.
+pub fn open() -> Receiver<Request> {
+    let (sender, receiver) = mpsc::channel();
+    let _ = REQUESTS.set(sender);
+    receiver
+}
+
+pub fn execute(command: Command, origin: Origin) -> Result<Reply> {
+    let (reply, replies) = mpsc::channel();
+    let sent = REQUESTS.get().and_then(|requests| requests.send(Request { command, origin, reply }).ok());
+    sent.context("the profiler is not running in this JVM")?;
+    match replies.recv_timeout(PATIENCE).context("the profiler does not answer")?? {
+        Reply::Unsaved(snapshot, destination) => {
+            let path = snapshot.save(destination)?;
+            announce(&Notice::Dump(path.clone()));
+            Ok(Reply::Path(path))
+        }
+        reply => Ok(reply),
+    }
+}
+
+/// The listener runs on the thread that made the dump, which need not be attached to the JVM.
+pub fn subscribe(listener: impl Fn(&Notice) + Send + Sync + 'static) {
+    LISTENERS.lock().push(Box::leak(Box::new(listener)));
+}
+
+pub fn announce(notice: &Notice) {
+    let listeners = LISTENERS.lock().clone();
+    listeners.iter().for_each(|listener| listener(notice));
+}

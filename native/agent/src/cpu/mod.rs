@@ -1,0 +1,238 @@
+//! CPU sampling: a timer for every thread, perf for the steady ones, and the accounts of what no signal reached.
+
+mod perf;
+mod signal;
+mod steady;
+mod thread;
+mod timer;
+
+use std::num::NonZeroU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result, ensure};
+use jni::Env;
+use jtally_profile::events::Event;
+use jtally_profile::settings::{Engine, Settings};
+use jtally_profile::stack::Stack;
+use jtally_sampler::clock;
+use jtally_sampler::handler::{CPU_EVENT, LOST, POOL};
+
+use self::thread::{DEBTS, METERED, OUT_OF_TIMERS, PLAN, Plan};
+pub use self::thread::{Debt, ThreadState, farewell, welcome, welcome_late};
+use crate::events::Sample;
+use crate::ledger::Account;
+use crate::output::{Attribution, Output, Who};
+use crate::policy::Chore;
+use crate::threads::{self, OsThread, own, scan};
+
+const _: () = assert!(CPU_EVENT == Event::Cpu as u8);
+
+/// CPU time that signals may leave unpaid before a thread counts as out of their reach.
+const MAX_ARREARS: u64 = 100_000_000;
+/// What the pool may keep for short threads yet to come, in ticks.
+const POOL_TICKS: u64 = 32;
+
+#[derive(Default)]
+enum SubTick {
+    #[default]
+    Unwanted,
+    /// `engine=auto` gives steady threads a perf event.
+    Steady,
+    Unavailable(String),
+    All,
+}
+
+pub struct Cpu {
+    plan: Option<Plan>,
+    sub_tick: SubTick,
+    /// The part of the process's clock that is accounted for outside `METERED`, or from before sampling began.
+    unmetered: i64,
+    scan: Chore,
+    sweep: Chore,
+    warned_of_timers: bool,
+}
+
+impl Cpu {
+    pub fn new() -> Self {
+        Self {
+            plan: None,
+            sub_tick: SubTick::default(),
+            unmetered: 0,
+            scan: Chore::every(10_000_000),
+            sweep: Chore::every(250_000_000),
+            warned_of_timers: false,
+        }
+    }
+
+    pub fn engine(&self) -> String {
+        match &self.sub_tick {
+            SubTick::Unwanted => "timer".into(),
+            SubTick::Steady => "timer, and perf for steady threads".into(),
+            SubTick::Unavailable(reason) => format!("timer (no perf: {reason})"),
+            SubTick::All => "perf".into(),
+        }
+    }
+
+    /// True if meters were closed, whose last samples the caller must now drain.
+    pub fn configure(&mut self, settings: &Settings) -> Result<bool> {
+        let plan = match settings.interval(Event::Cpu).and_then(NonZeroU64::new) {
+            Some(period) => {
+                let signal = signal::install(settings.signal)?;
+                self.sub_tick = choose_sub_tick(settings.engine, signal)?;
+                Some(Plan { period, signal, all_on_perf: settings.engine == Engine::Perf })
+            }
+            None => None,
+        };
+        if plan == self.plan {
+            return Ok(false);
+        }
+        scan::scan();
+        let process = clock::process_cpu();
+        let previous = std::mem::replace(&mut self.plan, plan);
+        if previous.is_none() {
+            POOL.clear();
+            self.unmetered = process as i64 - METERED.load(Relaxed) as i64;
+        }
+        enact(plan);
+        if let Some(previous) = previous {
+            self.settle_strays(previous, process, 0);
+        }
+        Ok(previous.is_some())
+    }
+
+    pub fn sample(&mut self, sample: &Sample, account: Account, out: &mut Output) {
+        let attribution = Attribution { who: sample.who.clone(), stack: sample.stack.clone(), account };
+        out.cpu(&attribution, sample.time, sample.weight);
+        if let Some(thread) = threads::find(sample.who.thread.os_id) {
+            *thread.cpu.lock().latest.lock() = Some(attribution);
+            if account != Account::Profiler {
+                self.choose_source(&thread, sample.time);
+            }
+        }
+    }
+
+    /// Moves a thread between the ticks and perf if its pace calls for that.
+    fn choose_source(&mut self, thread: &OsThread, now: u64) {
+        let mut state = thread.cpu.lock();
+        let on_perf = state.is_on_perf();
+        let steady = match self.sub_tick {
+            SubTick::All => return,
+            SubTick::Steady => state.pace.look(thread.tid, on_perf, now).unwrap_or(on_perf),
+            SubTick::Unwanted | SubTick::Unavailable(_) => false,
+        };
+        if on_perf && !steady {
+            state.move_to_ticks(thread);
+        } else if steady && !on_perf {
+            let denied = |error: &std::io::Error| !matches!(error.raw_os_error(), Some(libc::ESRCH | libc::EMFILE));
+            // A filter can be installed at any time.
+            let obstacle = self.plan.and_then(|plan| perf::obstacle(plan.signal)).map(str::to_owned);
+            if let Some(reason) =
+                obstacle.or_else(|| state.move_to_perf(thread).err().filter(denied).map(|error| error.to_string()))
+            {
+                self.sub_tick = SubTick::Unavailable(reason);
+            }
+        }
+    }
+
+    /// Looks for new threads, and for CPU time that signals do not reach.
+    pub fn poll(&mut self, now: u64) {
+        let Some(plan) = self.plan else { return };
+        if self.sweep.is_due(now) {
+            let work = Chore::begin();
+            self.sweep_threads(plan, now);
+            self.sweep.end(work);
+        } else if self.scan.is_due(now) && scan::is_stale() {
+            let work = Chore::begin();
+            scan::scan();
+            self.scan.end(work);
+        }
+        if OUT_OF_TIMERS.load(Relaxed) && !std::mem::replace(&mut self.warned_of_timers, true) {
+            log::warn!("the limit on timers (ulimit -i) is reached: some threads' CPU time is counted without stacks");
+        }
+    }
+
+    fn sweep_threads(&mut self, plan: Plan, now: u64) {
+        // Read first, so that the threads' clocks can only be ahead of it.
+        let process = clock::process_cpu();
+        scan::scan();
+        for thread in threads::all() {
+            let mut state = thread.cpu.lock();
+            let Some((used, arrears)) = state.read(&thread) else { continue };
+            if used == 0 && state.is_on_perf() && !plan.all_on_perf {
+                state.move_to_ticks(&thread);
+            }
+            if arrears > MAX_ARREARS.max(2 * plan.period.get()) {
+                state.give_up_arrears(&thread);
+            }
+            drop(state);
+            // A thread that always runs between ticks gets no sample by which we could notice it.
+            if used > 0 && arrears > 0 && !own::contains(thread.tid) {
+                self.choose_source(&thread, now);
+            }
+        }
+        self.settle_strays(plan, process, POOL_TICKS * clock::tick());
+    }
+
+    /// Turns CPU time that belongs to no known thread into samples.
+    fn settle_strays(&mut self, plan: Plan, process: u64, pool_reserve: u64) {
+        let period = plan.period.get();
+        let unseen = (process as i64 - METERED.load(Relaxed) as i64 - self.unmetered).max(0) as u64 / period * period;
+        self.unmetered += unseen as i64;
+        let missed = POOL.overflow(plan.period, pool_reserve) * period;
+        let strays = [(unseen, Account::UnseenThreads), (missed, Account::BetweenTicks)];
+        let debts = strays.into_iter().filter(|(weight, _)| *weight > 0);
+        DEBTS.lock().extend(debts.map(|(weight, account)| Debt { identity: None, weight, account, latest: None }));
+    }
+}
+
+/// If the agent fails to start, no timer is left running.
+impl Drop for Cpu {
+    fn drop(&mut self) {
+        enact(None);
+    }
+}
+
+fn enact(plan: Option<Plan>) {
+    *PLAN.lock() = plan;
+    for thread in threads::all() {
+        thread.cpu.lock().follow_plan(&thread);
+    }
+}
+
+fn choose_sub_tick(engine: Engine, signal: i32) -> Result<SubTick> {
+    Ok(match engine {
+        Engine::Timer => SubTick::Unwanted,
+        Engine::Auto => perf::obstacle(signal).map_or(SubTick::Steady, |reason| SubTick::Unavailable(reason.into())),
+        Engine::Perf => {
+            ensure!(!perf::is_real_time(signal), "engine=perf cannot use a real-time signal");
+            let trial = threads::with_current(|thread| perf::Perf::open(thread.tid, signal, thread.slot));
+            trial.transpose().context(
+                "engine=perf: the kernel refuses perf_event_open (see kernel.perf_event_paranoid and the container's \
+                 seccomp profile); engine=auto works without it",
+            )?;
+            SubTick::All
+        }
+    })
+}
+
+/// Debts are taken before the lanes are emptied and paid afterwards, so that each thread's latest sample is known.
+pub fn take_debts() -> Vec<Debt> {
+    let mut debts = std::mem::take(&mut *DEBTS.lock());
+    match LOST.swap(0, Relaxed) {
+        0 => {}
+        weight => debts.push(Debt { identity: None, weight, account: Account::BufferFull, latest: None }),
+    }
+    debts
+}
+
+pub fn pay(env: &mut Env, debt: Debt, out: &mut Output) {
+    let attribution = debt.latest.and_then(|latest| latest.lock().clone()).unwrap_or_else(|| {
+        let thread = match &debt.identity {
+            Some(identity) => identity.thread(env),
+            None => threads::unknown(),
+        };
+        let account = if own::contains(thread.os_id) { Account::Profiler } else { debt.account };
+        Attribution { who: Who { thread, labels: None }, stack: Stack::reason(debt.account.reason()), account }
+    });
+    out.cpu(&attribution, clock::now(), debt.weight);
+}

@@ -1,0 +1,45 @@
+//! Tells threads that run steadily from those that switch often.
+//!
+//! Ticks cannot see through work that repeats in step with them, and perf can. But perf adds about 3 us to each context
+//! switch, so only threads that seldom switch are given it.
+
+/// CPU time for each turn on a CPU. The gap keeps a thread from changing sides at every look.
+const STEADY_TURN: u64 = 500_000;
+const RESTLESS_TURN: u64 = 300_000;
+/// A verdict rests on at least this much CPU time. The first takes more, so that a brief JVM opens no perf event.
+const WINDOW: u64 = 20_000_000;
+const FIRST_WINDOW: u64 = 60_000_000;
+/// A look costs a few microseconds; threads on perf get one this often.
+const LOOK_INTERVAL: u64 = 100_000_000;
+
+#[derive(Default)]
+pub struct Pace {
+    cpu: u64,
+    turns: u64,
+    next_look: u64,
+}
+
+impl Pace {
+    /// Whether the thread should be on perf; `None` if it is too early to say.
+    pub fn look(&mut self, tid: u32, on_perf: bool, now: u64) -> Option<bool> {
+        if now < self.next_look {
+            return None;
+        }
+        let (cpu, turns) = schedstat(tid)?;
+        let used = cpu.saturating_sub(self.cpu);
+        if used < if self.cpu == 0 { FIRST_WINDOW } else { WINDOW } {
+            self.next_look = now + WINDOW;
+            return None;
+        }
+        let turn = used / turns.saturating_sub(self.turns).max(1);
+        *self = Self { cpu, turns, next_look: now + LOOK_INTERVAL };
+        Some(turn >= if on_perf { RESTLESS_TURN } else { STEADY_TURN })
+    }
+}
+
+/// A thread's CPU time, and how often it has been put on a CPU.
+fn schedstat(tid: u32) -> Option<(u64, u64)> {
+    let text = std::fs::read_to_string(format!("/proc/self/task/{tid}/schedstat")).ok()?;
+    let mut numbers = text.split_whitespace().map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.nth(1)?.ok()?))
+}

@@ -1,0 +1,220 @@
+//! Starts, adjusts and ends the CPU sampling of one thread.
+
+use std::io;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use jtally_sampler::handler::POOL;
+use jtally_sampler::meter::Meter;
+use jtally_sampler::slot::Metering;
+use jtally_sampler::{claim::Claim, clock};
+use parking_lot::Mutex;
+
+use super::perf::Perf;
+use super::steady::Pace;
+use super::timer::Timer;
+use crate::buffers;
+use crate::ledger::Account;
+use crate::output::Attribution;
+use crate::threads::{Identity, OsThread};
+
+/// How every thread is to be sampled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Plan {
+    pub period: NonZeroU64,
+    pub signal: i32,
+    pub all_on_perf: bool,
+}
+
+pub static PLAN: Mutex<Option<Plan>> = Mutex::new(None);
+/// The CPU time of all threads that has been under a meter.
+pub static METERED: AtomicU64 = AtomicU64::new(0);
+pub static DEBTS: Mutex<Vec<Debt>> = Mutex::new(Vec::new());
+
+/// Threads end whether or not the drain thread keeps up.
+const MAX_DEBTS: usize = 100_000;
+
+/// The latest sample of a thread.
+pub type Latest = Arc<Mutex<Option<Attribution>>>;
+
+/// CPU time that no signal paid.
+pub struct Debt {
+    /// `None` if the thread is not known.
+    pub identity: Option<Arc<Identity>>,
+    pub weight: u64,
+    pub account: Account,
+    /// Set if the time directly follows the thread's latest sample, which then stands for it too.
+    pub latest: Option<Latest>,
+}
+
+#[derive(Default)]
+pub struct ThreadState {
+    plan: Option<Plan>,
+    timer: Option<Timer>,
+    perf: Option<Perf>,
+    /// The thread's clock when it was last added to `METERED`. A new meter goes on from there.
+    clock: Option<u64>,
+    welcomed: bool,
+    ended: bool,
+    pub latest: Latest,
+    pub pace: Pace,
+}
+
+/// Begins to sample a thread that was not known before. All of its CPU time counts.
+pub fn welcome(thread: &OsThread) {
+    let mut state = thread.cpu.lock();
+    if !std::mem::replace(&mut state.welcomed, true) && state.plan.is_none() {
+        state.clock = Some(0);
+        state.follow_plan(thread);
+    }
+}
+
+/// [`welcome`] for a thread that may have been running for a while.
+pub fn welcome_late(thread: &OsThread) {
+    welcome(thread);
+    if let Some(clock) = clock::thread_cpu(thread.tid) {
+        thread.cpu.lock().write_off(thread, clock, Account::BeforeTimer);
+    }
+}
+
+/// True if the thread was being sampled.
+pub fn farewell(thread: &OsThread) -> bool {
+    let mut state = thread.cpu.lock();
+    state.ended = true;
+    state.stop(thread)
+}
+
+fn metering(thread: &OsThread) -> Option<Claim<'static, Option<Metering>>> {
+    buffers::claim(&thread.slot.metering, Duration::MAX)
+}
+
+/// Multiples of the golden ratio: however many threads there are, their phases are spread evenly.
+fn next_phase(period: u64) -> u64 {
+    static PHASE: AtomicU64 = AtomicU64::new(0);
+    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    let _ = PHASE.compare_exchange(0, clock::now().wrapping_mul(GOLDEN), Relaxed, Relaxed);
+    ((u128::from(PHASE.fetch_add(GOLDEN, Relaxed)) * u128::from(period)) >> 64) as u64
+}
+
+impl ThreadState {
+    pub fn follow_plan(&mut self, thread: &OsThread) {
+        let plan = (*PLAN.lock()).filter(|_| !self.ended);
+        if self.plan != plan {
+            self.stop(thread);
+        }
+        match plan {
+            None => self.clock = None,
+            Some(plan) if self.plan.is_none() => self.start(thread, plan),
+            Some(_) => {}
+        }
+    }
+
+    fn start(&mut self, thread: &OsThread, plan: Plan) {
+        let Some(base) = self.clock.or_else(|| clock::thread_cpu(thread.tid)) else { return };
+        let Some(mut claim) = metering(thread) else { return };
+        (self.plan, self.clock) = (Some(plan), Some(base));
+        self.timer = Timer::new(thread.tid, plan.signal, thread.number).inspect_err(note_failure).ok();
+        let meter = Meter::new(plan.period, clock::tick(), base, next_phase(plan.period.get()));
+        let timer = self.timer.as_ref().map(Timer::id);
+        *claim = Some(Metering { tid: thread.tid, pthread: 0, timer, perf_descriptor: None, meter });
+        drop(claim);
+        if plan.all_on_perf {
+            // A thread that gets no event stays on the ticks.
+            let _ = self.move_to_perf(thread);
+        }
+        if let Some(timer) = &self.timer {
+            timer.start(plan.period.get());
+        }
+    }
+
+    fn stop(&mut self, thread: &OsThread) -> bool {
+        let Some(plan) = self.plan.take() else { return false };
+        let stopped = metering(thread).and_then(|mut claim| claim.take());
+        (self.timer, self.perf) = (None, None);
+        let Some(Metering { meter, .. }) = stopped else { return false };
+        // A thread that ended unannounced took its clock with it.
+        let clock = clock::thread_cpu(thread.tid).unwrap_or_else(|| meter.reached());
+        let clock = self.advance(clock);
+        let samples = meter.close(clock, &POOL);
+        let latest = meter.is_usual_delay(samples).then(|| self.latest.clone());
+        owe(thread, samples * plan.period.get(), Account::BetweenTicks, latest);
+        true
+    }
+
+    /// Adds the thread's CPU time up to this reading to `METERED`.
+    fn advance(&mut self, clock: u64) -> u64 {
+        let before = self.clock.unwrap_or(clock);
+        METERED.fetch_add(clock.saturating_sub(before), Relaxed);
+        *self.clock.insert(clock.max(before))
+    }
+
+    /// Reads the thread's clock. Gives the CPU time since the last reading, and how much no signal has paid.
+    pub fn read(&mut self, thread: &OsThread) -> Option<(u64, u64)> {
+        let before = self.plan.and(self.clock)?;
+        let clock = self.advance(clock::thread_cpu(thread.tid)?);
+        // If a handler is at work, the thread is being paid.
+        let arrears = thread.slot.metering.try_claim().and_then(|claim| Some(claim.as_ref()?.meter.arrears(clock)));
+        Some((clock - before, arrears.unwrap_or(0)))
+    }
+
+    /// Records what is unpaid at the last reading as samples without a stack.
+    pub fn give_up_arrears(&mut self, thread: &OsThread) {
+        let account = if self.timer.is_some() { Account::BetweenTicks } else { Account::BeforeTimer };
+        self.write_off(thread, self.clock.unwrap_or(0), account);
+    }
+
+    fn write_off(&mut self, thread: &OsThread, clock: u64, account: Account) {
+        let Some(mut claim) = thread.slot.metering.try_claim().filter(|_| self.plan.is_some()) else { return };
+        let weight = claim.as_mut().map_or(0, |metering| metering.meter.write_off(clock) * metering.meter.period());
+        drop(claim);
+        owe(thread, weight, account, None);
+    }
+
+    pub fn is_on_perf(&self) -> bool {
+        self.perf.is_some()
+    }
+
+    pub fn move_to_perf(&mut self, thread: &OsThread) -> io::Result<()> {
+        let Some(plan) = self.plan else { return Ok(()) };
+        let Some(perf) = Perf::open(thread.tid, plan.signal, thread.slot)? else { return Ok(()) };
+        let (Some(clock), Some(mut claim)) = (clock::thread_cpu(thread.tid), metering(thread)) else { return Ok(()) };
+        let Some(metering) = claim.as_mut() else { return Ok(()) };
+        metering.perf_descriptor = Some(perf.descriptor());
+        let first = metering.meter.begin_sub_tick(clock);
+        drop(claim);
+        self.perf.insert(perf).start(first);
+        Ok(())
+    }
+
+    pub fn move_to_ticks(&mut self, thread: &OsThread) {
+        if let Some(Some(metering)) = metering(thread).as_deref_mut() {
+            metering.perf_descriptor = None;
+            metering.meter.end_sub_tick();
+        }
+        self.perf = None;
+    }
+}
+
+fn owe(thread: &OsThread, weight: u64, account: Account, latest: Option<Latest>) {
+    if weight > 0 {
+        let debt = Debt { identity: Some(thread.identity()), weight, account, latest };
+        let mut debts = DEBTS.lock();
+        if debts.len() < MAX_DEBTS {
+            debts.push(debt);
+        } else {
+            jtally_sampler::handler::LOST.fetch_add(weight, Relaxed);
+        }
+    }
+}
+
+/// The drain thread logs this, so that a starting thread never waits for standard error.
+pub static OUT_OF_TIMERS: AtomicBool = AtomicBool::new(false);
+
+fn note_failure(error: &io::Error) {
+    // Other errors mean that the thread has just ended.
+    if error.raw_os_error() == Some(libc::EAGAIN) {
+        OUT_OF_TIMERS.store(true, Relaxed);
+    }
+}

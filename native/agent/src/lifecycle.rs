@@ -1,0 +1,94 @@
+//! Follows the JVM from the agent's load to its exit.
+
+use anyhow::{Context, Result};
+use jni::sys::{JNIEnv, jobject};
+use jni::{Env, JavaVM};
+use jtally_profile::settings::{Origin, Settings};
+use jtally_sampler::clock;
+use jvmti2_sys::{jvmtiEnv, jvmtiEvent};
+use parking_lot::Mutex;
+
+use crate::control::{self, Command};
+use crate::jvmti::{self, Jvmti, guard, guard_jni};
+use crate::policy::startup::Phase;
+use crate::preamble::JvmFacts;
+use crate::session::Session;
+use crate::{drain, java, logging, stacks, threads};
+
+/// An agent that waits for the JVM to run.
+struct Waiting {
+    jvmti: Jvmti,
+    session: Session,
+    /// The options of further loads.
+    joiners: Vec<String>,
+}
+
+enum State {
+    Absent,
+    Waiting(Box<Waiting>),
+    Going,
+}
+
+static STATE: Mutex<State> = Mutex::new(State::Absent);
+
+/// Starts the agent, or joins it if it is loaded. `env` is absent in `Agent_OnLoad`, where the JVM does not run yet.
+pub fn load(vm: &JavaVM, options: &str, origin: Origin, env: Option<&mut Env>) -> Result<()> {
+    let settings = Settings::default().apply(options, origin)?;
+    let mut state = STATE.lock();
+    let joins_later = matches!(*state, State::Going);
+    match &mut *state {
+        State::Absent => *state = State::Waiting(Box::new(prepare(vm, settings, origin, env.is_some())?)),
+        State::Waiting(waiting) => waiting.joiners.push(options.into()),
+        State::Going => {}
+    }
+    drop(state);
+    if joins_later {
+        return control::execute(Command::Join(options.into()), origin).map(drop);
+    }
+    // A Java agent that stands before us on the command line gets here ahead of our VMInit.
+    env.map_or(Ok(()), get_going)
+}
+
+fn prepare(vm: &JavaVM, settings: Settings, origin: Origin, is_running: bool) -> Result<Waiting> {
+    logging::set_level(settings.log);
+    let jvmti = Jvmti::new(vm)?;
+    threads::init()?;
+    let phase = if origin == Origin::Launch { Phase::at_launch(vm, clock::now())? } else { Phase::after_launch() };
+    let session = Session::new(settings, phase, JvmFacts::read(jvmti))?;
+    stacks::on_load(vm, is_running)?;
+    let mut callbacks = jvmti::no_callbacks();
+    callbacks.v1.VMInit = Some(on_init);
+    callbacks.v1.VMDeath = Some(on_death);
+    jvmti.set_callbacks(&callbacks)?;
+    jvmti.set_event(jvmtiEvent::JVMTI_EVENT_VM_INIT, true)?;
+    Ok(Waiting { jvmti, session, joiners: Vec::new() })
+}
+
+fn get_going(env: &mut Env) -> Result<()> {
+    let mut state = STATE.lock();
+    let State::Waiting(waiting) = std::mem::replace(&mut *state, State::Going) else { return Ok(()) };
+    let Waiting { jvmti, mut session, joiners } = *waiting;
+    env.with_local_frame(32, |env| {
+        stacks::on_vm_ready(env)?;
+        threads::java::follow(env, jvmti).context("cannot follow this JVM's threads")?;
+        session.on_vm_ready(env)?;
+        for options in joiners {
+            guard("the agent's second load", || session.execute(env, Command::Join(options), Origin::Launch));
+        }
+        let settings = session.defaults.clone();
+        drain::start(env, jvmti, session)?;
+        jvmti.set_event(jvmtiEvent::JVMTI_EVENT_VM_DEATH, true)?;
+        // Registering the MBean may run the application's listeners, and they may call us.
+        drop(state);
+        java::on_vm_ready(env, &settings)
+    })
+}
+
+unsafe extern "system" fn on_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jobject) {
+    // SAFETY: JVMTI passes the current thread's environment.
+    unsafe { guard_jni("the application runs on without the profiler", env, get_going) };
+}
+
+unsafe extern "system" fn on_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
+    guard("at exit", || control::execute(Command::Shutdown, Origin::Launch));
+}

@@ -1,0 +1,147 @@
+//! From the sources to the output: follows the settings, empties the lanes and names what is in them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use jni::Env;
+use jtally_profile::events::{EVENTS, Event};
+use jtally_profile::settings::Settings;
+use jtally_profile::stack::Thread;
+use jtally_sampler::clock;
+use jtally_sampler::lanes::Record;
+
+use crate::buffers::Buffers;
+use crate::cpu::{self, Cpu};
+use crate::events::{self, Sample, Source};
+use crate::ledger::Account;
+use crate::output::{Output, Who};
+use crate::stacks::{self, Resolver};
+use crate::{java, threads};
+
+/// How long a dump or a stop waits for a lane whose writer was descheduled.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct Pipeline {
+    pub cpu: Cpu,
+    pub walker: &'static str,
+    /// How many have come through the lanes.
+    pub samples: u64,
+    sources: Vec<Box<dyn Source>>,
+    buffers: Buffers,
+    resolver: Resolver,
+    retired: Vec<u64>,
+}
+
+impl Pipeline {
+    pub fn new() -> Result<Self> {
+        let (cpu, sources, buffers) = (Cpu::new(), events::sources(), Buffers::new()?);
+        Ok(Self { cpu, walker: "none", samples: 0, sources, buffers, resolver: Resolver::new(), retired: Vec::new() })
+    }
+
+    /// Makes everything follow `plan`. `refuse` hears of each event that cannot be had: it either fails the change, or
+    /// lets it go on without the event.
+    pub fn configure(
+        &mut self,
+        env: &mut Env,
+        plan: &mut Settings,
+        recording: bool,
+        out: &mut Output,
+        mut refuse: impl FnMut(Event, anyhow::Error) -> Result<()>,
+    ) -> Result<()> {
+        let mut give_up = |plan: &mut Settings, events: &[Event], error: anyhow::Error| {
+            let wanted = events.iter().find(|event| plan.interval(**event).is_some());
+            let Some(event) = wanted.copied() else { return Err(error) };
+            refuse(event, error).map(|()| events.iter().for_each(|event| plan.set_interval(*event, None)))
+        };
+        if Event::all().any(|event| plan.interval(event).is_some()) {
+            match stacks::configure(env, plan).context("cannot walk this JVM's stacks") {
+                Ok(walker) => self.walker = walker,
+                Err(error) => give_up(plan, &Event::all().collect::<Vec<_>>(), error)?,
+            }
+        }
+        for source in &mut self.sources {
+            if let Err(error) = source.configure(env, plan, recording) {
+                env.exception_clear();
+                give_up(plan, source.events(), error)?;
+                source.configure(env, plan, recording)?;
+            }
+        }
+        let closed_meters = self.cpu.configure(plan).or_else(|error| {
+            give_up(plan, &[Event::Cpu], error)?;
+            self.cpu.configure(plan)
+        })?;
+        if closed_meters {
+            self.drain(env, out, PATIENCE);
+        }
+        Ok(())
+    }
+
+    /// One round of the drain thread.
+    pub fn poll(&mut self, env: &mut Env, out: &mut Output) {
+        self.cpu.poll(clock::now());
+        self.drain(env, out, Duration::ZERO);
+        self.sources.iter_mut().for_each(|source| source.poll(env, out));
+    }
+
+    /// Brings the output up to date.
+    pub fn settle(&mut self, env: &mut Env, out: &mut Output) {
+        self.drain(env, out, PATIENCE);
+        self.sources.iter_mut().for_each(|source| source.settle(env, out));
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.buffers.is_crowded()
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.sources.iter().filter_map(|source| source.note())
+    }
+
+    fn drain(&mut self, env: &mut Env, out: &mut Output, patience: Duration) {
+        let debts = cpu::take_debts();
+        self.retired.extend(threads::take_retired());
+        let complete = self.buffers.collect(patience);
+        self.resolver.maintain(env);
+        let mut names = HashMap::default();
+        for record in self.buffers.records() {
+            self.samples += 1;
+            let resolved = self.resolver.resolve(env, record.stack);
+            let carrier = names.entry(record.identity).or_insert_with(|| match threads::identity(record.identity) {
+                Some(identity) => identity.thread(env),
+                None => threads::unknown(),
+            });
+            let who = who(env, &record, carrier, resolved.virtual_name);
+            let sample = Sample {
+                who,
+                stack: resolved.stack,
+                time: record.time,
+                weight: record.weight,
+                payload: record.payload,
+            };
+            match EVENTS[usize::from(record.event)].event {
+                Event::Cpu => self.cpu.sample(&sample, Account::of(resolved.outcome, carrier, &sample.stack), out),
+                event => {
+                    let serving = self.sources.iter_mut().filter(|source| source.events().contains(&event));
+                    serving.for_each(|source| source.sample(env, event, &sample, out));
+                }
+            }
+        }
+        debts.into_iter().for_each(|debt| cpu::pay(env, debt, out));
+        if complete {
+            threads::forget(&mut self.retired);
+        }
+    }
+}
+
+fn who(env: &mut Env, record: &Record, carrier: &Arc<Thread>, virtual_name: Option<Arc<str>>) -> Who {
+    let thread = match record.virtual_id {
+        0 => carrier.clone(),
+        java_id => {
+            let java_name = Some(virtual_name.unwrap_or_default());
+            Arc::new(Thread { java_name, java_id, is_virtual: true, ..Thread::clone(carrier) })
+        }
+    };
+    Who { thread, labels: if record.labels == 0 { None } else { java::labels::resolve(env, record.labels) } }
+}

@@ -1,0 +1,95 @@
+//! A thread's names. They are looked up only for threads that get sampled.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use jni::Env;
+use jni::objects::JObject;
+use jni::refs::Global;
+use jtally_profile::stack::Thread;
+use jtally_sampler::clock;
+use parking_lot::Mutex;
+
+use super::java;
+
+/// How old a name may be. A Java thread's is cheap to read and decides `threads=`; a native one's comes from `/proc`.
+const JAVA_NAME_AGE: u64 = 5_000_000;
+const OS_NAME_AGE: u64 = 1_000_000_000;
+
+/// A thread of the operating system gets a new identity each time it becomes a Java thread.
+pub struct Identity {
+    pub key: u64,
+    pub tid: u32,
+    /// 0 unless it is a Java thread.
+    pub java_id: u64,
+    names: Mutex<Names>,
+}
+
+#[derive(Default)]
+struct Names {
+    /// Held only while the Java thread lives.
+    object: Option<Arc<Global<JObject<'static>>>>,
+    thread: Option<Arc<Thread>>,
+    read_at: u64,
+}
+
+impl Identity {
+    fn new(tid: u32, java_id: u64, names: Names) -> Arc<Self> {
+        static NEXT_KEY: AtomicU64 = AtomicU64::new(1);
+        Arc::new(Self { key: NEXT_KEY.fetch_add(1, Relaxed), tid, java_id, names: Mutex::new(names) })
+    }
+
+    pub(super) fn native(tid: u32) -> Arc<Self> {
+        Self::new(tid, 0, Names::default())
+    }
+
+    pub(super) fn java(tid: u32, java_id: u64, object: Global<JObject<'static>>) -> Arc<Self> {
+        Self::new(tid, java_id, Names { object: Some(Arc::new(object)), ..Names::default() })
+    }
+
+    /// The thread under its present name, or its last if it has ended.
+    pub fn thread(&self, env: &mut Env) -> Arc<Thread> {
+        let now = clock::now();
+        let names = self.names.lock();
+        let age = if self.java_id == 0 { OS_NAME_AGE } else { JAVA_NAME_AGE };
+        if let Some(thread) = names.thread.as_ref().filter(|_| now.saturating_sub(names.read_at) < age) {
+            return thread.clone();
+        }
+        let object = names.object.clone();
+        // The JVM may hold the next call up, and the thread needs this lock to end.
+        drop(names);
+        let name = match object {
+            Some(object) => java::name(env, &object).ok(),
+            None if self.java_id == 0 => os_name(self.tid),
+            None => None,
+        };
+        self.rename(name, now)
+    }
+
+    /// Keeps the final name, and lets the Java thread be collected.
+    pub(super) fn end(&self, name: Option<String>) {
+        self.rename(name, 0);
+        let object = self.names.lock().object.take();
+        drop(object);
+    }
+
+    fn rename(&self, name: Option<String>, now: u64) -> Arc<Thread> {
+        let mut names = self.names.lock();
+        names.read_at = now;
+        match (&names.thread, name) {
+            (Some(thread), name) if name.as_ref().is_none_or(|name| name == thread.name()) => thread.clone(),
+            (_, name) => {
+                let name: Arc<str> = name.as_deref().unwrap_or("[ended thread]").into();
+                let java_name = (self.java_id != 0).then(|| name.clone());
+                let thread =
+                    Thread { os_name: name, os_id: self.tid, java_name, java_id: self.java_id, is_virtual: false };
+                names.thread.insert(Arc::new(thread)).clone()
+            }
+        }
+    }
+}
+
+fn os_name(tid: u32) -> Option<String> {
+    let bytes = std::fs::read(format!("/proc/self/task/{tid}/comm")).ok()?;
+    Some(String::from_utf8_lossy(bytes.strip_suffix(b"\n")?).into_owned())
+}

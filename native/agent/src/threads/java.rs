@@ -1,0 +1,122 @@
+//! Java threads, as JVMTI reports them.
+
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result};
+use jni::objects::{JFieldID, JObject};
+use jni::signature::{JavaType, Primitive};
+use jni::sys::{JNIEnv, jobject};
+use jni::{Env, jni_sig, jni_str};
+use jvmti2_sys::{jvmtiEnv, jvmtiEvent, jvmtiThreadInfo};
+
+use super::{Identity, OsThread, REGISTRY};
+use crate::jvmti::{self, Jvmti, guard_jni};
+use crate::{cpu, hotspot, jvmti_call};
+
+struct Access {
+    jvmti: Jvmti,
+    /// `Thread.tid`. The getter can be overridden, and we must run no code of the application.
+    id_field: JFieldID,
+}
+
+static ACCESS: OnceLock<Access> = OnceLock::new();
+
+fn access() -> Result<&'static Access> {
+    ACCESS.get().context("Java threads are not followed yet")
+}
+
+/// Follows Java threads from now on, and takes in those that run already.
+pub fn follow(env: &mut Env, jvmti: Jvmti) -> Result<()> {
+    let id_field = env.get_field_id(jni_str!("java/lang/Thread"), jni_str!("tid"), jni_sig!("J"))?;
+    ACCESS.get_or_init(|| Access { jvmti, id_field });
+    let events = Jvmti::new(&env.get_java_vm()?)?;
+    let mut callbacks = jvmti::no_callbacks();
+    callbacks.v1.ThreadStart = Some(on_start);
+    callbacks.v1.ThreadEnd = Some(on_end);
+    events.set_callbacks(&callbacks)?;
+    events.set_event(jvmtiEvent::JVMTI_EVENT_THREAD_END, true)?;
+    events.set_event(jvmtiEvent::JVMTI_EVENT_THREAD_START, true)?;
+    env.with_local_frame(16, |env| {
+        let (mut count, mut objects) = (0, std::ptr::null_mut());
+        // SAFETY: JVMTI fills both in, and the array is then ours.
+        let objects = unsafe {
+            jvmti_call!(jvmti, v1.GetAllThreads, &mut count, &mut objects)?;
+            jvmti.take_array(objects, count)
+        };
+        // Or -Xcheck:jni warns of the references that JVMTI made.
+        let _ = env.ensure_local_capacity(objects.len() + 16);
+        for object in objects {
+            // SAFETY: a local reference of this frame.
+            let object = unsafe { JObject::from_raw(env, object) };
+            let Some((tid, target)) = hotspot::locate(env, &object) else { continue };
+            let Some(thread) = super::register(tid) else { continue };
+            cpu::welcome(&thread);
+            identify(env, &thread, &object, target.env)?;
+        }
+        Ok(())
+    })
+}
+
+unsafe extern "system" fn on_start(_: *mut jvmtiEnv, raw_env: *mut JNIEnv, object: jobject) {
+    // SAFETY: JVMTI passes the current thread's environment and a local reference to the thread.
+    unsafe {
+        guard_jni("at a thread's start", raw_env, |env| {
+            let object = JObject::from_raw(env, object);
+            super::with_current(|thread| identify(env, thread, &object, raw_env as usize)).unwrap_or(Ok(()))
+        });
+    }
+}
+
+unsafe extern "system" fn on_end(_: *mut jvmtiEnv, raw_env: *mut JNIEnv, object: jobject) {
+    // SAFETY: as in `on_start`.
+    unsafe {
+        guard_jni("at a thread's end", raw_env, |env| {
+            let object = JObject::from_raw(env, object);
+            super::with_current(|thread| {
+                // Once the thread is identified, `follow` cannot hand it an environment that is about to be freed.
+                let identified = identify(env, thread, &object, 0);
+                thread.slot.env.store(0, Relaxed);
+                thread.identity().end(name(env, &object).ok());
+                identified
+            })
+            .unwrap_or(Ok(()))
+        });
+    }
+}
+
+/// Tells a thread of the operating system which Java thread it is, unless it knows.
+fn identify(env: &mut Env, thread: &OsThread, object: &JObject, jni_env: usize) -> Result<()> {
+    let long = JavaType::Primitive(Primitive::Long);
+    // SAFETY: the object is a Thread, whose field this is.
+    let java_id = unsafe { env.get_field_unchecked(object, access()?.id_field, long) }?.j()? as u64;
+    if thread.slot.java_id.load(Relaxed) == java_id {
+        return Ok(());
+    }
+    let identity = Identity::java(thread.tid, java_id, env.new_global_ref(object)?);
+    let mut current = thread.identity.lock();
+    // Ids only grow, so a smaller one is news that came late.
+    if current.java_id < java_id {
+        let previous = std::mem::replace(&mut *current, identity.clone());
+        let mut registry = REGISTRY.lock();
+        // In this order, no sample can carry the previous identity unnoticed.
+        registry.adopt(thread.slot, &identity);
+        registry.retire(thread.slot, &previous);
+        thread.slot.env.store(jni_env, Relaxed);
+    }
+    Ok(())
+}
+
+pub(super) fn name(env: &mut Env, thread: &JObject) -> Result<String> {
+    let jvmti = access()?.jvmti;
+    // The frame takes the references to the thread's group and class loader with it.
+    env.with_local_frame(4, |_| {
+        let mut info = MaybeUninit::<jvmtiThreadInfo>::zeroed();
+        // SAFETY: JVMTI fills `info` in on success, and its name is then ours.
+        unsafe {
+            jvmti_call!(jvmti, v1.GetThreadInfo, thread.as_raw(), info.as_mut_ptr())?;
+            Ok(jvmti.take_string(info.assume_init().name))
+        }
+    })
+}

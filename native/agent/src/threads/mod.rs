@@ -1,0 +1,196 @@
+//! Every thread of the process. Java threads announce themselves; the others are found in `/proc`.
+
+mod identity;
+pub mod java;
+pub mod own;
+pub mod scan;
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use foldhash::HashMap;
+use jtally_profile::stack::Thread;
+use jtally_sampler::clock;
+use jtally_sampler::slot::{BY_TIMER, Slot};
+use parking_lot::Mutex;
+
+pub use self::identity::Identity;
+use crate::{buffers, cpu, jvmti};
+
+/// Further threads are not sampled; the ledger counts them as unseen.
+const MAX_THREADS: usize = 1 << 18;
+
+pub struct OsThread {
+    pub tid: u32,
+    /// The slot's place in the handler's table.
+    pub number: u32,
+    pub slot: &'static Slot,
+    pub cpu: Mutex<cpu::ThreadState>,
+    identity: Mutex<Arc<Identity>>,
+}
+
+/// Never locked across I/O or a call into the JVM: starting threads wait for it.
+#[derive(Default)]
+struct Registry {
+    threads: HashMap<u32, Arc<OsThread>>,
+    identities: HashMap<u64, Arc<Identity>>,
+    /// Identities that are out of use, but may still have samples in a lane.
+    retired: Vec<u64>,
+    /// When threads said goodbye. `/proc` lists them for a little longer, and they must not be counted again.
+    departed: HashMap<u32, u64>,
+}
+
+#[derive(Default)]
+struct Slots {
+    made: u32,
+    free: Vec<(u32, &'static Slot)>,
+}
+
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+static SLOTS: Mutex<Slots> = Mutex::new(Slots { made: 0, free: Vec::new() });
+
+/// Holds the current thread's entry. Rust's thread-local destructors would take the dynamic loader's lock.
+static CURRENT: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+    let mut key = 0;
+    // SAFETY: the library is never unloaded, so the destructor stays valid.
+    (unsafe { libc::pthread_key_create(&mut key, Some(on_exit)) } == 0).then_some(key)
+});
+
+pub fn init() -> Result<()> {
+    anyhow::ensure!(CURRENT.is_some(), "the process has used up its thread-local keys");
+    // SAFETY: zeroes are empty links.
+    BY_TIMER.publish(unsafe { buffers::zeroed(MAX_THREADS)? });
+    Ok(())
+}
+
+pub fn all() -> Vec<Arc<OsThread>> {
+    REGISTRY.lock().threads.values().cloned().collect()
+}
+
+pub fn find(tid: u32) -> Option<Arc<OsThread>> {
+    REGISTRY.lock().threads.get(&tid).cloned()
+}
+
+/// Who a sample's `identity` is.
+pub fn identity(key: u64) -> Option<Arc<Identity>> {
+    REGISTRY.lock().identities.get(&key).cloned()
+}
+
+/// Stands in where a sample's thread is not known.
+pub fn unknown() -> Arc<Thread> {
+    Arc::new(Thread { os_name: "[unknown thread]".into(), ..Thread::default() })
+}
+
+pub fn take_retired() -> Vec<u64> {
+    std::mem::take(&mut REGISTRY.lock().retired)
+}
+
+/// For keys that were retired before the lanes were last emptied.
+pub fn forget(keys: &mut Vec<u64>) {
+    let mut registry = REGISTRY.lock();
+    let forgotten: Vec<_> = keys.drain(..).map(|key| registry.identities.remove(&key)).collect();
+    // An identity may hold a JNI reference.
+    drop(registry);
+    drop(forgotten);
+}
+
+/// Runs `body` with the calling thread's entry, which is made if need be and closed when the thread ends.
+pub fn with_current<T>(body: impl FnOnce(&OsThread) -> T) -> Option<T> {
+    let key = (*CURRENT)?;
+    // SAFETY: the key's value is null or comes from `Arc::into_raw`, and only this thread's exit releases it.
+    unsafe {
+        let mut entry = libc::pthread_getspecific(key).cast_const().cast::<OsThread>();
+        if entry.is_null() {
+            let tid = clock::current_tid();
+            REGISTRY.lock().departed.remove(&tid);
+            let thread = register(tid)?;
+            cpu::welcome(&thread);
+            entry = Arc::into_raw(thread);
+            libc::pthread_setspecific(key, entry.cast());
+        }
+        Some(body(&*entry))
+    }
+}
+
+unsafe extern "C" fn on_exit(entry: *mut c_void) {
+    // SAFETY: `with_current` stored this, and the key no longer holds it.
+    let thread = unsafe { Arc::from_raw(entry.cast_const().cast::<OsThread>()) };
+    jvmti::guard("at a thread's end", || {
+        remove(&thread);
+        Ok(())
+    });
+}
+
+/// `None` if the thread has said goodbye, or there are too many.
+fn register(tid: u32) -> Option<Arc<OsThread>> {
+    let mut registry = REGISTRY.lock();
+    if registry.departed.contains_key(&tid) {
+        return None;
+    }
+    if let Some(thread) = registry.threads.get(&tid) {
+        return Some(thread.clone());
+    }
+    let (number, slot) = SLOTS.lock().take()?;
+    let identity = Identity::native(tid);
+    slot.env.store(0, Relaxed);
+    registry.adopt(slot, &identity);
+    let thread = Arc::new(OsThread { tid, number, slot, cpu: Mutex::default(), identity: Mutex::new(identity) });
+    registry.threads.insert(tid, thread.clone());
+    Some(thread)
+}
+
+fn remove(thread: &OsThread) {
+    let was_metered = cpu::farewell(thread);
+    let identity = thread.identity();
+    let mut registry = REGISTRY.lock();
+    if registry.threads.get(&thread.tid).is_some_and(|entry| entry.number == thread.number) {
+        registry.threads.remove(&thread.tid);
+        registry.retire(thread.slot, &identity);
+        if was_metered {
+            registry.departed.insert(thread.tid, clock::now());
+        }
+    }
+}
+
+impl Registry {
+    fn adopt(&mut self, slot: &Slot, identity: &Arc<Identity>) {
+        self.identities.insert(identity.key, identity.clone());
+        slot.java_id.store(identity.java_id, Relaxed);
+        slot.identity.store(identity.key, Relaxed);
+    }
+
+    /// Threads that were never sampled leave nothing behind, even if the drain thread is stalled.
+    fn retire(&mut self, slot: &Slot, identity: &Identity) {
+        if slot.sampled.swap(false, Relaxed) {
+            self.retired.push(identity.key);
+        } else {
+            self.identities.remove(&identity.key);
+        }
+    }
+}
+
+impl Slots {
+    fn take(&mut self) -> Option<(u32, &'static Slot)> {
+        self.free.pop().or_else(|| {
+            let link = BY_TIMER.items().get(self.made as usize)?;
+            let slot = &*Box::leak(Box::default());
+            link.set(slot);
+            self.made += 1;
+            Some((self.made - 1, slot))
+        })
+    }
+}
+
+impl OsThread {
+    pub fn identity(&self) -> Arc<Identity> {
+        self.identity.lock().clone()
+    }
+}
+
+impl Drop for OsThread {
+    fn drop(&mut self) {
+        SLOTS.lock().free.push((self.number, self.slot));
+    }
+}

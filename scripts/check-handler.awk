@@ -33,7 +33,9 @@ match($0, /[0-9a-f]+ <.*>$/) {
 
 END {
     # All of these are async-signal-safe, and take no lock.
-    safe = "^(clock_gettime|syscall|pthread_self|getpid|__errno_location|mem(cpy|move|set|cmp)|bcmp|strlen|_r_debug)$"
+    safe = "^(clock_gettime|syscall|pthread_self|getpid|process_vm_readv|__errno_location|mem(cpy|move|set|cmp)|bcmp|strlen|_r_debug)$"
+    # Only an unwinding reaches these, and that would have to begin with a panic.
+    landing = "panic_cannot_unwind|panic_in_cleanup|^_Unwind_Resume$"
     if (!reached) { print "the library has no " root; exit 1 }
     seen[queue[1]]
     for (done = 1; done <= reached; done++) {
@@ -43,10 +45,10 @@ END {
             if (to in seen) continue
             seen[to]
             if (to in import) {
-                if (import[to] !~ safe) reject(import[to], from)
-            } else if (to in name) {
+                if (import[to] !~ safe && import[to] !~ landing) reject(import[to], from)
+            } else if (to in name && name[to] !~ landing) {
                 caller[to] = from
-                if (name[to] ~ /(^|[ <&])(std|alloc)::|__rust|panic|_fail|_Unwind/) reject(name[to], from)
+                if (name[to] ~ /(^|[ <&])(std|alloc)::|__rust|panic|_fail/) reject(name[to], from)
                 else queue[++reached] = to
             }
         }

@@ -12,4 +12,5 @@ pub mod memory;
 pub mod meter;
 pub mod slot;
 pub mod table;
+pub mod throttle;
 pub mod walk;

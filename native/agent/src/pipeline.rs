@@ -14,7 +14,7 @@ use jtally_sampler::lanes::Record;
 
 use crate::buffers::Buffers;
 use crate::cpu::{self, Cpu};
-use crate::events::{self, Sample, Source};
+use crate::events::{self, Sample, Source, throttling};
 use crate::ledger::Account;
 use crate::output::{Output, Who};
 use crate::stacks::{self, Resolver};
@@ -61,6 +61,7 @@ impl Pipeline {
                 Err(error) => give_up(plan, &Event::all().collect::<Vec<_>>(), error)?,
             }
         }
+        throttling::configure(plan, recording);
         for source in &mut self.sources {
             if let Err(error) = source.configure(env, plan, recording) {
                 env.exception_clear();
@@ -80,6 +81,7 @@ impl Pipeline {
 
     /// One round of the drain thread.
     pub fn poll(&mut self, env: &mut Env, out: &mut Output) {
+        throttling::relax();
         self.cpu.poll(clock::now());
         self.drain(env, out, Duration::ZERO);
         self.sources.iter_mut().for_each(|source| source.poll(env, out));

@@ -6,6 +6,7 @@ use jtally_profile::events::Event;
 use jtally_profile::settings::Settings;
 use jtally_profile::text;
 
+use crate::events::throttling;
 use crate::ledger::Account;
 use crate::policy::overhead::Usage;
 use crate::recording::Recording;
@@ -38,6 +39,13 @@ impl Status {
             if count > 0 || in_force.interval(event).is_some() {
                 self.add(key, in_force.value(key).unwrap_or_default());
                 self.add(format!("{key} samples"), count);
+                let throttler = throttling::of(event);
+                if in_force.throttle(event).is_some() || throttler.throttled() > 0 {
+                    self.add(format!("{key} throttled"), throttler.throttled());
+                }
+                if throttler.lost() > 0 {
+                    self.add(format!("{key} samples that met a full buffer"), throttler.lost());
+                }
             }
         }
         let time = |account: Account| text::time(recording.ledger.totals[account as usize].max(0) as u64);

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::memory::{Live, Memory};
 use crate::meter::Pool;
 use crate::slot::{BY_DESCRIPTOR, BY_TIMER, Metering, Slot};
-use crate::{clock, lanes, walk};
+use crate::{clock, lanes, throttle, walk};
 
 /// The CPU event's row in the events table.
 pub const CPU_EVENT: u8 = 0;
@@ -87,12 +87,13 @@ unsafe fn sample(slot: &Slot, info: &SignalInfo, context: *mut libc::ucontext_t)
         }
         payment.samples
     };
-    let weight = samples * period;
+    let Some(weight) = Some(samples * period).filter(|weight| *weight != 0) else { return };
+    let Some(weight) = throttle::admit(CPU_EVENT.into(), weight) else { return };
     let walk = |scratch: &mut _, out: &mut _| {
         // SAFETY: the context is the current thread's, and so is the target.
         Some(unsafe { walk::interrupted(context.cast(), slot.target(), scratch, out) })
     };
-    if weight != 0 && !lanes::push(slot.subject(CPU_EVENT, weight), &[], walk) {
+    if !lanes::push(slot.subject(CPU_EVENT, weight), &[], walk) {
         LOST.fetch_add(weight, Relaxed);
     }
 }

@@ -1,5 +1,7 @@
 //! The sources of events other than CPU samples.
 
+pub mod throttling;
+
 use std::sync::Arc;
 
 use anyhow::Result;

@@ -19,10 +19,15 @@ public record Jdk(int version) {
         return all().getLast();
     }
 
-    public Path home() {
+    /** The folder with the JDK and the libraries that it needs. */
+    public Path installation() {
         Map<String, String> environment = System.getenv();
         String cache = environment.getOrDefault("XDG_CACHE_HOME", environment.get("HOME") + "/.cache");
-        return Path.of(cache, "jtally", "jdk" + version, version == 8 ? "" : "lib/jvm");
+        return Path.of(cache, "jtally", "jdk" + version);
+    }
+
+    public Path home() {
+        return installation().resolve(version == 8 ? "" : "lib/jvm");
     }
 
     /** A program such as {@code jfr} or {@code jcmd}. */

@@ -1,11 +1,15 @@
 package jtally.harness;
 
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toMap;
+
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordedStackTrace;
@@ -39,6 +43,18 @@ public record Recording(Path file, List<RecordedEvent> events) {
     /** The number of CPU samples that match. */
     public long count(Predicate<Sample> which) {
         return cpu().stream().filter(which).count();
+    }
+
+    /** Finds the labels of this recording's samples. */
+    public Function<Sample, Map<String, String>> labels() {
+        Map<Long, List<RecordedEvent>> byThread =
+                events("jtally.Label").stream().collect(groupingBy(label -> label.getThread().getJavaThreadId()));
+        return sample -> byThread.getOrDefault(sample.thread().getJavaThreadId(), List.of()).stream()
+                .filter(label -> !sample.time().isBefore(label.getStartTime()))
+                .filter(label -> !sample.time().isAfter(label.getEndTime()))
+                .map(label -> Map.entry(label.getString("key"), label.getString("value")))
+                .distinct()
+                .collect(toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
     /** The sum of one field of the CPU ledger, such as "kernel". */

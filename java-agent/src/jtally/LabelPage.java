@@ -29,8 +29,12 @@ final class LabelPage {
     /** The agent asks for a sample's labels within some 50 ms, so only the latest are needed. */
     private static final int MAX_KEPT = 1 << 14;
 
+    /** The innermost scope of a thread that is not in the first page. The others save the cost of writing this. */
+    private static final ThreadLocal<Scope> SPILLED = new ThreadLocal<>();
+
     private static volatile LabelPage[] pages = {};
-    private static volatile boolean outOfMemory;
+    private static boolean anySpilled;
+    private static boolean outOfMemory;
     private static int announced;
 
     private final int length;
@@ -44,9 +48,32 @@ final class LabelPage {
         slots = ByteBuffer.allocateDirect(length * SLOT_BYTES).order(ByteOrder.nativeOrder());
     }
 
+    /** That of the current thread, or null. */
+    static Scope innermost() {
+        LabelPage[] known = pages;
+        if (known.length > 0) {
+            Thread thread = Thread.currentThread();
+            Scope scope = known[0].innermost.get(known[0].index(thread.getId() * SPREAD));
+            if (scope != null && scope.thread == thread) {
+                return scope;
+            }
+        }
+        return anySpilled ? SPILLED.get() : null;
+    }
+
+    private static boolean isSpilled(LabelPage page) {
+        return page == null || page.length != FIRST_LENGTH;
+    }
+
     static void enter(Scope scope) {
         long id = scope.thread.getId();
         LabelPage page = scope.outer == null ? claim(scope, id) : scope.outer.page;
+        if (isSpilled(page)) {
+            if (!anySpilled) {
+                anySpilled = true;
+            }
+            SPILLED.set(scope);
+        }
         if (page == null) {
             return;
         }
@@ -62,23 +89,29 @@ final class LabelPage {
         page.slots.putLong(slot + LAST_SERIAL, serial).putLong(slot + SERIAL, serial).putLong(slot + OWNER, id);
     }
 
-    /** In this order, the agent finds a sampled scope at every moment: among the open ones, or among the kept. */
     static void leave(Scope scope) {
-        LabelPage page = scope.page;
-        if (page == null) {
-            return;
+        if (isSpilled(scope.page)) {
+            SPILLED.set(scope.outer);
         }
-        int index = page.index(scope.serial);
+        if (scope.page != null) {
+            scope.page.withdraw(scope);
+        }
+        scope.thread = null;
+    }
+
+    /** In this order, the agent finds a sampled scope at every moment: among the open ones, or among the kept. */
+    private void withdraw(Scope scope) {
+        int index = index(scope.serial);
         int slot = index * SLOT_BYTES;
         if (scope.outer == null) {
-            page.slots.putLong(slot + OWNER, 0);
+            slots.putLong(slot + OWNER, 0);
         } else {
-            page.slots.putLong(slot + SERIAL, scope.outer.serial);
+            slots.putLong(slot + SERIAL, scope.outer.serial);
         }
-        if (page.slots.getLong(slot + SEEN) >= scope.serial) {
-            page.kept.add(scope);
+        if (slots.getLong(slot + SEEN) >= scope.serial) {
+            kept.add(scope);
         }
-        page.innermost.lazySet(index, scope.outer);
+        innermost.lazySet(index, scope.outer);
     }
 
     private int index(long number) {

@@ -27,8 +27,6 @@ public final class Labels {
     /** Scopes nested deeper do nothing, so that scopes which are never closed cannot fill the heap. */
     public static final int MAX_DEPTH = 1024;
 
-    private static final ThreadLocal<Scope> INNERMOST = new ThreadLocal<>();
-
     private Labels() {}
 
     /** Labels this thread until the scope is closed. A null value hides the key's outer value. */
@@ -38,7 +36,7 @@ public final class Labels {
 
     /** This thread's labels. */
     public static Map<String, String> current() {
-        Scope scope = INNERMOST.get();
+        Scope scope = LabelPage.innermost();
         return scope == null ? Collections.emptyMap() : scope.labels();
     }
 
@@ -90,11 +88,10 @@ public final class Labels {
     }
 
     private static Scope open(String key, String value, Map<String, String> carried) {
-        Scope scope = new Scope(INNERMOST.get(), key, value, carried);
+        Scope scope = new Scope(LabelPage.innermost(), key, value, carried);
         if (scope.depth > MAX_DEPTH) {
             scope.thread = null;
         } else {
-            INNERMOST.set(scope);
             LabelPage.enter(scope);
         }
         return scope;
@@ -159,11 +156,10 @@ public final class Labels {
                 throw new IllegalStateException("a label's scope must be closed by the thread that opened it, "
                         + owner.getName() + "; Labels.wrap carries labels to another thread");
             }
-            for (Scope scope = INNERMOST.get(); scope != null && scope.depth >= depth; scope = scope.outer) {
+            for (Scope scope = LabelPage.innermost(); scope != null && scope.depth > depth; scope = scope.outer) {
                 LabelPage.leave(scope);
-                scope.thread = null;
             }
-            INNERMOST.set(outer);
+            LabelPage.leave(this);
         }
     }
 }

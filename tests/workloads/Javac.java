@@ -8,7 +8,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 
-/** Usage: SOURCES MODULE ROUNDS. Compiles a module of the JDK, and prints "round MILLISECONDS" each time. */
+/**
+ * Usage: SOURCES MODULE ROUNDS. Compiles a module of the JDK, and prints "round MILLISECONDS" each time. With
+ * {@code -Dswitchboard}, it then does further rounds on request.
+ */
 public final class Javac {
     private Javac() {}
 
@@ -24,11 +27,18 @@ public final class Javac {
             files.map(Path::toString).filter(name -> name.endsWith(".java")).sorted().forEach(arguments::add);
         }
         for (int round = 0; round < Integer.parseInt(args[2]); round++) {
-            long start = System.nanoTime();
-            if (ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(new String[0])) != 0) {
-                throw new IllegalStateException("the compilation failed");
-            }
-            System.out.println("round " + (System.nanoTime() - start) / 1_000_000);
+            System.out.println("round " + Math.round(compile(arguments)));
         }
+        if (System.getProperty("switchboard") != null) {
+            Switchboard.serve(() -> compile(arguments));
+        }
+    }
+
+    private static double compile(List<String> arguments) {
+        long start = System.nanoTime();
+        if (ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(new String[0])) != 0) {
+            throw new IllegalStateException("the compilation failed");
+        }
+        return (System.nanoTime() - start) / 1e6;
     }
 }

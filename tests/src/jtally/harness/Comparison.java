@@ -6,6 +6,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /**
  * Measures variants in turn, round after round, so that a change in the machine's speed hits them all. Prints each
@@ -46,6 +47,22 @@ public final class Comparison {
             printRow(name, figures.stream().map(figure -> cell(name, figure)).toList());
         }
         return this;
+    }
+
+    /** Prints how each variant differs from the first one in the same round: the median, and its 95% interval. */
+    public void printChange(String figure) {
+        int column = figures.indexOf(figure);
+        String first = results.keySet().iterator().next();
+        List<double[]> base = results.get(first);
+        results.keySet().stream().skip(1).forEach(name -> {
+            double[] changes = IntStream.range(0, base.size())
+                    .mapToDouble(round -> 100 * (results.get(name).get(round)[column] / base.get(round)[column] - 1))
+                    .sorted()
+                    .toArray();
+            double reach = Math.min(0.5, 0.98 / Math.sqrt(changes.length));
+            System.out.printf(Locale.ROOT, "%s against %s, %s: %+.1f%% (95%% sure: %+.1f%% to %+.1f%%)%n", name, first,
+                    figure, quantile(changes, 0.5), quantile(changes, 0.5 - reach), quantile(changes, 0.5 + reach));
+        });
     }
 
     public double median(String variant, String figure) {

@@ -22,12 +22,16 @@ public final class Launch extends Command {
 
     /** Loads jtally with {@code -agentpath}. */
     public Launch agent(String settings) {
-        return flags("-agentpath:" + Project.AGENT + (settings.isEmpty() ? "" : "=" + settings));
+        return agentPath(Project.AGENT, settings);
     }
 
     /** Loads async-profiler, with options such as {@code start,event=cpu,interval=10ms,file=peer.jfr}. */
     public Launch peer(String options) throws IOException {
-        return flags("-agentpath:" + Project.peerAgent() + "=" + options);
+        return agentPath(Project.peerAgent(), options);
+    }
+
+    private Launch agentPath(Path library, String options) {
+        return flags("-agentpath:" + library + (options.isEmpty() ? "" : "=" + options));
     }
 
     public Launch flags(Object... more) {

@@ -98,7 +98,7 @@ final class Library {
 
     private static void copyAndLoad(Path descriptor) throws IOException {
         File target = descriptor.toFile();
-        try (InputStream in = Library.class.getResourceAsStream("/libjtally.so");
+        try (InputStream in = Library.class.getResourceAsStream("libjtally.so");
                 OutputStream out = new FileOutputStream(target)) {
             if (in == null) {
                 throw new IOException("libjtally.so is missing from the jar");

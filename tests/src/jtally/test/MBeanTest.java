@@ -231,7 +231,7 @@ class MBeanTest {
                 assertEquals(true, result.get());
             }
             for (String operation : List.of("stop", "start")) {
-                Object[] arguments = operation.equals("start") ? new Object[] {""} : new Object[0];
+                Object[] arguments = operation.equals("start") ? new Object[] {"file=next.jfr"} : new Object[0];
                 Callable<Boolean> call = () -> attempt(() -> jmx.call(operation, arguments));
                 List<Future<Boolean>> results = callers.invokeAll(List.of(call, call, call, call));
                 assertEquals(1, results.stream().filter(Future::resultNow).count(), operation);

@@ -1,0 +1,35 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
+/** Burns CPU, and tells how much by the kernel's clock for the thread. */
+final class Work {
+    private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+    static volatile long sink;
+
+    private Work() {}
+
+    static long cpu() {
+        return THREADS.getCurrentThreadCpuTime();
+    }
+
+    /** A few microseconds for each thousand steps. */
+    static void compute(int steps) {
+        long state = sink | 1;
+        for (int i = 0; i < steps; i++) {
+            state ^= state << 13;
+            state ^= state >>> 7;
+            state ^= state << 17;
+        }
+        sink = state;
+    }
+
+    static void untilCpu(long nanoseconds) {
+        while (cpu() < nanoseconds) {
+            compute(10_000);
+        }
+    }
+
+    static void forCpu(long nanoseconds) {
+        untilCpu(cpu() + nanoseconds);
+    }
+}

@@ -6,10 +6,11 @@ import { Sum } from "./selection.js";
 
 export class Box {
   weight = 0;
+  variance = 0;
   /** In a comparison, the weight on the other side. */
   other = 0;
+  otherVariance = 0;
   samples = 0;
-  variance = 0;
   /** The weight by how the method ran. */
   kinds = new Array(Kind.Reason + 1).fill(0);
   /** The first of its runs, until it has children. */
@@ -74,7 +75,9 @@ export class Boxes {
       this.#addSubtrees(root, 0, series.nodes);
     }
     for (const child of this.#finish(root)) {
-      for (const sum of /** @type {const} */ (["weight", "other", "samples", "variance"])) root[sum] += child[sum];
+      for (const sum of /** @type {const} */ (["weight", "variance", "other", "otherVariance", "samples"])) {
+        root[sum] += child[sum];
+      }
     }
     this.root = root;
   }
@@ -142,8 +145,9 @@ export class Boxes {
     const weight = selection.sum(Sum.WEIGHT, first, end);
     box.weight += weight;
     box.kinds[selection.series.frame.kind[frame]] += weight;
-    box.other += selection.sum(Sum.OTHER, first, end);
     box.variance += selection.sum(Sum.VARIANCE, first, end);
+    box.other += selection.sum(Sum.OTHER, first, end);
+    box.otherVariance += selection.sum(Sum.OTHER_VARIANCE, first, end);
     box.samples += samples;
     this.#runNode[first] = node;
     this.#runEnd[first] = end;
@@ -161,13 +165,17 @@ export class Boxes {
 }
 
 /**
+ * How a box changed. The noise is that of `report/diff.rs`, which judges whole methods.
  * @param {Box} box
- * @param {import("./data.js").Comparison} comparison
+ * @param {import("./selection.js").Selection} selection
  * @param {string} widths
  * @returns {import("./data.js").Shift}
  */
-export function shiftOf({ weight, other, variance }, { sigmas }, widths) {
-  const noise = sigmas * Math.sqrt(variance);
+export function shiftOf({ weight, variance, other, otherVariance }, selection, widths) {
+  const grain = weight > 0 ? variance / weight : selection.grain;
+  const otherGrain = other > 0 ? otherVariance / other : selection.otherGrain;
+  const ifUnchanged = weight * otherGrain + other * grain;
+  const noise = (selection.series.comparison?.sigmas ?? 0) * Math.sqrt(Math.max(variance + otherVariance, ifUnchanged));
   return widths === "before" ? [weight, other, noise] : [other, weight, noise];
 }
 

@@ -38,6 +38,9 @@ function turn(callers) {
  */
 export function showControls(selection, matches) {
   const { series, total } = selection;
+  document.documentElement.dataset.theme = view.theme;
+  document.body.classList.toggle("enlarged", view.enlarged);
+  byId("enlarge").ariaPressed = String(view.enlarged);
   refill(byId("direction"), ...choices(DIRECTIONS, view.callers, turn));
   refill(byId("sides"), ...choices(series.comparison ? SIDES : [], view.widths, (widths) => change({ widths })));
   const unfocus = () => change({ focus: NONE, zoom: [] });
@@ -69,6 +72,10 @@ function toggleTheme() {
   change({ theme: isDark ? "light" : "dark" }, "replaceState");
 }
 
+function toggleRoom() {
+  change({ enlarged: !view.enlarged }, "replaceState");
+}
+
 /** Undoes the narrowest choice. */
 function backOut() {
   hideTip();
@@ -88,6 +95,7 @@ const SHORTCUTS = {
   0: resetView,
   c: () => turn(!view.callers),
   f: () => focusOnMethod(view.callers),
+  m: toggleRoom,
   n: () => nextMatch(1),
   N: () => nextMatch(-1),
   t: toggleTheme,
@@ -117,5 +125,6 @@ export function listenToControls() {
     byId("flame").focus();
   };
   byId("theme").onclick = toggleTheme;
+  byId("enlarge").onclick = toggleRoom;
   byId("reset").onclick = resetView;
 }

@@ -31,6 +31,7 @@
  * @property {number} length
  * @property {[string, string][]} info
  * @property {string[]} findings
+ * @property {string[]} platform How the names of methods begin that are not the application's own.
  * @property {Ledger | null} ledger
  * @property {number} bucketWidth
  * @property {number} buckets

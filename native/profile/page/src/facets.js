@@ -10,8 +10,9 @@ import { header } from "./data.js";
  * @property {(context: number) => string} valueOf Empty for a sample without the label, or a thread without a name.
  */
 
+/** By the numbers of `Phase` and `ThreadState`. */
 const PHASES = ["start-up", "steady"];
-const STATES = ["unknown", "running", "blocked", "waiting for a CPU"];
+const STATES = ["running", "running", "blocked", "waiting for a CPU"];
 const POOLS = header.threads.map((name) => name.replace(/\d+/g, "*"));
 const LABEL_KEYS = [...new Set(header.labelSets.flatMap((labels) => labels.map(([key]) => key)))].sort();
 

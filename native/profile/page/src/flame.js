@@ -159,10 +159,11 @@ function drawFlame() {
  * @returns {[string, number]}
  */
 function paintOf(box) {
-  const { comparison } = layout.boxes.selection.series;
+  const { selection } = layout.boxes;
   if (matchedMethods?.[box.method]) return ["match", 1];
-  if (!comparison) return [KINDS.get(box.kinds.indexOf(Math.max(...box.kinds)))?.colour ?? "reason", 1];
-  const shift = shiftOf(box, comparison, view.widths);
+  if (!selection.series.comparison)
+    return [KINDS.get(box.kinds.indexOf(Math.max(...box.kinds)))?.colour ?? "reason", 1];
+  const shift = shiftOf(box, selection, view.widths);
   const strength = Math.abs(box.weight - box.other) / Math.max(box.weight, box.other);
   return [trendOf(shift), trendOf(shift) === "same" ? 1 : 0.35 + 0.65 * strength];
 }
@@ -208,7 +209,7 @@ function titleOf({ method }) {
  * @param {number} room
  */
 function drawLabel(pen, box, x, y, room) {
-  const { total, series } = layout.boxes.selection;
+  const { selection } = layout.boxes;
   const title = titleOf(box);
   const needed = pen.measureText(title).width;
   if (needed > room) {
@@ -218,7 +219,9 @@ function drawLabel(pen, box, x, y, room) {
   }
   pen.fillText(title, x, y);
   if (room - needed < 64) return;
-  const figure = series.comparison ? growth(shiftOf(box, series.comparison, view.widths)) : percent(box.weight, total);
+  const figure = selection.series.comparison
+    ? growth(shiftOf(box, selection, view.widths))
+    : percent(box.weight, selection.total);
   pen.globalAlpha *= 0.7;
   pen.fillText(figure, x + needed + 8, y, room - needed - 8);
 }
@@ -228,7 +231,7 @@ function factsOf(box) {
   const { boxes } = layout;
   const { total, series } = boxes.selection;
   if (series.comparison) {
-    const shift = shiftOf(box, series.comparison, view.widths);
+    const shift = shiftOf(box, boxes.selection, view.widths);
     const [before, after, noise] = shift;
     return [
       fact("Before", quantity(before, series)),
@@ -291,7 +294,8 @@ export function zoomOut() {
  */
 export function nextMatch(step) {
   layout.extend(() => false);
-  const isMatch = (/** @type {Tile} */ { box }) => matchedMethods?.[box.method] ?? box.method === view.method;
+  const isMatch = (/** @type {Tile} */ { box }) =>
+    box.parent && (matchedMethods?.[box.method] ?? box.method === view.method);
   const tiles = layout.rows.flatMap((row) => row.tiles.filter(isMatch)).sort((a, b) => b.width - a.width);
   const at = cursor ? tiles.indexOf(cursor) : NONE;
   scroller.focus();

@@ -7,7 +7,7 @@ import { byId, fill } from "./dom.js";
 import { showFilters } from "./filters.js";
 import { listenToFlame, showFlame } from "./flame.js";
 import { methodTotals, rankMethods, search } from "./methods.js";
-import { showOverview } from "./overview.js";
+import { showComparison, showRecording } from "./overview.js";
 import { systemIsDark } from "./palette.js";
 import { Selection, weightsByBucket } from "./selection.js";
 import { listChanges, listMethods, ranksOf, showTable } from "./table.js";
@@ -45,7 +45,7 @@ function show(series) {
     return listMethods(selection, rankMethods(selection, rank), totals);
   });
 
-  document.documentElement.dataset.theme = view.theme;
+  if (series.comparison) showComparison(series.comparison);
   showTabs();
   memo("filters", [selection], () => showFilters(selection));
   showControls(selection, matches);
@@ -55,7 +55,7 @@ function show(series) {
   // The canvases come last, since all of the above decides their size.
   const { recording } = header;
   byId("timeline").hidden = !recording || series.isSnapshot;
-  if (recording && !series.isSnapshot) {
+  if (recording && !series.isSnapshot && !view.enlarged) {
     const weights = () => weightsByBucket(series, filters, matches?.leaves, recording.buckets);
     memo("timeline", [series, filters, matches], () => new Timeline(recording, series, weights())).draw();
   }
@@ -69,7 +69,7 @@ async function render() {
 }
 
 async function start() {
-  showOverview();
+  if (header.recording) showRecording(header.recording);
   if (header.series.length === 0) return fill(byId("status"), "There are no samples to show.");
   await loadSeries(view.series);
   byId("status").hidden = true;

@@ -8,7 +8,10 @@ import { Sum } from "./selection.js";
  * @typedef {{ method: number, self: number, line: number, lineSelf: number }} Entry `line` has the most of `self`.
  */
 
-const PLATFORM = /^(java|javax|jdk|sun|com\.sun|kotlin|scala)\.|\$\$Lambda/;
+/** A lambda's hidden class only passes the call on, and has no lines. */
+const IS_PLATFORM = header.names.map(
+  (name) => name.includes("$$Lambda") || header.recording?.platform.some((prefix) => name.startsWith(prefix)),
+);
 
 /**
  * For each frame, 1 if a ranking lists its method.
@@ -18,9 +21,8 @@ const PLATFORM = /^(java|javax|jdk|sun|com\.sun|kotlin|scala)\.|\$\$Lambda/;
 function rankedFrames({ frame: { method, kind } }, rank) {
   if (rank === "subjects") return kind.map((kind) => Number(kind === Kind.Subject));
   if (rank !== "own") return kind.map((kind) => Number(kind !== Kind.Subject));
-  const isPlatform = header.names.map((name) => PLATFORM.test(name));
   const notJava = [Kind.Native, Kind.Subject, Kind.Reason];
-  return kind.map((kind, frame) => Number(!notJava.includes(kind) && !isPlatform[method[frame]]));
+  return kind.map((kind, frame) => Number(!notJava.includes(kind) && !IS_PLATFORM[method[frame]]));
 }
 
 /**

@@ -1,7 +1,6 @@
 // The top of the page: what was recorded, the CPU ledger and the findings.
-import { header } from "./data.js";
 import { byId, el, fill, grid, swatch } from "./dom.js";
-import { counted, moment, percent, time } from "./format.js";
+import { counted, moment, percent, threeDigits, time } from "./format.js";
 
 /**
  * @typedef {import("./data.js").Recording} Recording
@@ -10,25 +9,16 @@ import { counted, moment, percent, time } from "./format.js";
 
 const LONGEST_PAUSES_SHOWN = 5;
 
-export function showOverview() {
-  const { recording, comparisons } = header;
-  if (recording) showRecording(recording);
-  else if (comparisons?.length) showComparison(comparisons[0]);
-}
-
 /** @param {import("./data.js").Comparison} comparison */
-function showComparison({ lengthBefore, lengthAfter, scale }) {
+export function showComparison({ lengthBefore, lengthAfter, scale }) {
   document.title = "Comparison · jtally";
-  const scaling = `weights from before are scaled by ${scale.toPrecision(3)} to match`;
-  fill(
-    byId("about"),
-    el("b", "", "Comparison"),
-    `${time(lengthBefore)} before, ${time(lengthAfter)} after; ${scaling}`,
-  );
+  const scaling = Math.abs(scale - 1) >= 0.005 && `; the figures from before are scaled by ${threeDigits(scale)}`;
+  const lengths = `${time(lengthBefore)} before and ${time(lengthAfter)} after`;
+  fill(byId("about"), el("b", "", "Comparison"), lengths, scaling);
 }
 
 /** @param {Recording} recording */
-function showRecording(recording) {
+export function showRecording(recording) {
   const info = new Map(recording.info);
   const start = new Date(recording.startMillis).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const name = info.get("label.service") ?? (info.has("pid") ? `Process ${info.get("pid")}` : "Profile");

@@ -7,7 +7,7 @@ import { keptContexts } from "./facets.js";
  */
 
 /** The columns of `Selection.sums`. In a comparison, OTHER is the side that does not give the widths. */
-export const Sum = { WEIGHT: 0, OTHER: 1, SAMPLES: 2, VARIANCE: 3, COLUMNS: 4 };
+export const Sum = { WEIGHT: 0, VARIANCE: 1, OTHER: 2, OTHER_VARIANCE: 3, SAMPLES: 4, COLUMNS: 5 };
 
 /**
  * What to multiply each context's weights by, for the WEIGHT and the OTHER column.
@@ -43,12 +43,14 @@ export class Selection {
     const running = new Float64Array(Sum.COLUMNS);
     for (let leaf = 0; leaf < series.leaves; leaf++) {
       for (let row = start[leaf]; row < start[leaf + 1]; row++) {
-        const gain = toWeight[context[row]] + toOther[context[row]];
-        if (gain === 0 || bucket[row] < from || bucket[row] >= to) continue;
-        running[Sum.WEIGHT] += weight[row] * toWeight[context[row]];
-        running[Sum.OTHER] += weight[row] * toOther[context[row]];
-        running[Sum.SAMPLES] += samples[row];
+        const gain = toWeight[context[row]];
+        const otherGain = toOther[context[row]];
+        if (gain + otherGain === 0 || bucket[row] < from || bucket[row] >= to) continue;
+        running[Sum.WEIGHT] += weight[row] * gain;
         running[Sum.VARIANCE] += variance[row] * gain * gain;
+        running[Sum.OTHER] += weight[row] * otherGain;
+        running[Sum.OTHER_VARIANCE] += variance[row] * otherGain * otherGain;
+        running[Sum.SAMPLES] += samples[row];
       }
       for (let column = 0; column < Sum.COLUMNS; column++) sums[(leaf + 1) * Sum.COLUMNS + column] = running[column];
     }
@@ -57,6 +59,9 @@ export class Selection {
     this.sums = sums;
     this.total = running[Sum.WEIGHT];
     this.samples = running[Sum.SAMPLES];
+    /** What a typical sample weighs, on each side of a comparison; 0 for a side without any. */
+    this.grain = running[Sum.VARIANCE] / running[Sum.WEIGHT] || 0;
+    this.otherGrain = running[Sum.OTHER_VARIANCE] / running[Sum.OTHER] || 0;
   }
 
   /**

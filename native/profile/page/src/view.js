@@ -8,6 +8,7 @@ import { header, NONE } from "./data.js";
  * @property {[number, number] | null} range Buckets, without the last.
  * @property {string} search
  * @property {boolean} callers Whether the flame graph goes from callees to callers.
+ * @property {boolean} enlarged Whether the flame graph takes the room of what is above it.
  * @property {number} focus The method that the flame graph starts from.
  * @property {number[]} zoom The methods on the way to the box that fills the width.
  * @property {number} method The method whose details are shown.
@@ -36,6 +37,7 @@ function parseView() {
     filters: new Map(filterKeys.map((key) => [key.slice(FILTER_PREFIX.length), query.getAll(key)])),
     range: parseRange(word("from"), word("to")),
     callers: query.has("callers"),
+    enlarged: query.has("enlarged"),
     focus: methodOf(query.get("focus")),
     zoom: word("zoom").split(".").filter(Boolean).map(methodOf),
     method: methodOf(query.get("method")),
@@ -71,6 +73,7 @@ function formatView() {
     query.set("to", to);
   }
   if (view.callers) query.set("callers", "1");
+  if (view.enlarged) query.set("enlarged", "1");
   if (view.focus !== NONE) query.set("focus", view.focus.toString(36));
   if (view.method !== NONE) query.set("method", view.method.toString(36));
   if (view.zoom.length > 0) query.set("zoom", view.zoom.map((method) => method.toString(36)).join("."));

@@ -9,7 +9,7 @@ use super::{Context, Frame, Profile, Series, Stacks, Tally};
 use crate::stack::FrameKind;
 
 /// Code that an application calls, but that its engineers do not change.
-const PLATFORM: [&str; 8] = ["java.", "javax.", "jdk.", "sun.", "kotlin.", "scala.", "jtally.Labels", "["];
+pub(super) const PLATFORM: [&str; 8] = ["java.", "javax.", "jdk.", "sun.", "kotlin.", "scala.", "jtally.Labels", "["];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MethodEntry {

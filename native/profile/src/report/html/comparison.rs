@@ -51,7 +51,7 @@ pub fn write(diffs: &[Diff], out: &mut impl Write) -> io::Result<Value> {
             "lengthBefore": diff.durations.before,
             "lengthAfter": diff.durations.after,
             "scale": diff.scale,
-            "sigmas": 3.0,
+            "sigmas": diff.sigmas,
             "total": shift(&diff.total),
             "changes": changes.collect::<Value>(),
         }));

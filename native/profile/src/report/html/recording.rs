@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::block::{self, Renumbering, Source};
 use super::{SeriesHeader, text};
+use crate::report::rank::PLATFORM;
 use crate::report::{Ledger, Pauses, Phase, Profile, Stacks, findings};
 
 /// The kind of a frame that names a class or a VM operation. The others are the numbers of `FrameKind`.
@@ -99,6 +100,7 @@ fn overview(profile: &Profile) -> Value {
         "length": profile.end.saturating_sub(profile.start),
         "info": pairs(profile.info.iter()),
         "findings": findings(profile).iter().map(|finding| text(&finding.text)).collect::<Value>(),
+        "platform": PLATFORM,
         "ledger": profile.ledger.as_ref().map(ledger),
         "bucketWidth": profile.timeline.width,
         "buckets": buckets.len(),

@@ -32,6 +32,27 @@ pub trait Memory {
     fn word(&self, address: usize) -> Option<usize> {
         self.load::<8>(address).map(|value| value as usize)
     }
+
+    /// Gives `len` bytes as little-endian words, the last one padded with zeroes. Seven bytes before them may be read.
+    #[inline]
+    fn copy(&self, address: usize, len: usize, mut sink: impl FnMut(u64)) -> Option<()> {
+        for index in 0..len / 8 {
+            sink(self.load::<8>(address.wrapping_add(index * 8))?);
+        }
+        if !len.is_multiple_of(8) {
+            // What follows the bytes may not be mapped.
+            sink(self.load::<8>(address.wrapping_add(len).wrapping_sub(8))? >> (64 - len % 8 * 8));
+        }
+        Some(())
+    }
+}
+
+/// Bytes that were copied, addressed from 0.
+impl Memory for [u8] {
+    fn load<const WIDTH: usize>(&self, address: usize) -> Option<u64> {
+        let bytes = self.get(address..)?.first_chunk::<WIDTH>()?;
+        Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
 }
 
 /// No process maps the first pages, and HotSpot would take a fault there for a null check.
@@ -53,6 +74,23 @@ impl Live {
         if guard::is_installed() { Self::over(LOWEST..HIGHEST) } else { Self::unguarded() }
     }
 
+    /// For a signal handler. A fault would kill the process if the interrupted code has blocked its signal.
+    ///
+    /// # Safety
+    /// `context` is the running handler's third argument.
+    #[inline]
+    pub unsafe fn in_handler(context: *mut core::ffi::c_void) -> Self {
+        const FAULTS: u64 = 1 << (libc::SIGSEGV - 1) | 1 << (libc::SIGBUS - 1);
+        // SAFETY: the caller's promise; a signal set begins with one bit for each signal.
+        let blocked = unsafe { (&raw const (*context.cast::<libc::ucontext_t>()).uc_sigmask).cast::<u64>().read() };
+        if blocked & FAULTS == 0 { Self::new() } else { Self::unguarded() }
+    }
+
+    #[inline]
+    pub fn is_guarded(&self) -> bool {
+        self.direct_len != 0
+    }
+
     /// A reader that never faults, and so needs no handler. It is about a hundred times slower.
     #[inline]
     pub fn unguarded() -> Self {
@@ -65,7 +103,7 @@ impl Live {
     /// `mapped` stays readable while the reader lives.
     #[inline]
     pub unsafe fn trusting(self, mapped: Range<usize>) -> Self {
-        if self.direct_len == 0 { Self::over(mapped) } else { self }
+        if self.is_guarded() { self } else { Self::over(mapped) }
     }
 
     #[inline]

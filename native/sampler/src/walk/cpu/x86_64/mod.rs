@@ -1,11 +1,21 @@
 //! x86-64: registers and guarded loads.
 
+mod frames;
+
 use core::arch::asm;
 use core::ffi::c_void;
+
+pub use frames::*;
 
 const RIP: usize = libc::REG_RIP as usize;
 const RSP: usize = libc::REG_RSP as usize;
 const RBP: usize = libc::REG_RBP as usize;
+const RAX: usize = libc::REG_RAX as usize;
+const RBX: usize = libc::REG_RBX as usize;
+const RDX: usize = libc::REG_RDX as usize;
+const RDI: usize = libc::REG_RDI as usize;
+const R11: usize = libc::REG_R11 as usize;
+const R13: usize = libc::REG_R13 as usize;
 
 /// What it takes to find a frame and its caller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +33,55 @@ impl Registers {
         // SAFETY: the caller's promise.
         let saved = unsafe { &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
         Self { pc: saved[RIP] as usize, sp: saved[RSP] as usize, fp: saved[RBP] as usize }
+    }
+
+    /// # Safety
+    /// `context` is a signal handler's third argument, and gets its own registers back before the handler returns.
+    pub unsafe fn store(self, context: *mut c_void) {
+        // SAFETY: the caller's promise.
+        let saved = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
+        (saved[RIP], saved[RSP], saved[RBP]) = (self.pc as i64, self.sp as i64, self.fp as i64);
+    }
+}
+
+/// An interrupted thread's registers, with those in which HotSpot keeps parts of a frame between two calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    pub registers: Registers,
+    rax: usize,
+    rbx: usize,
+    rdx: usize,
+    rdi: usize,
+    r11: usize,
+    r13: usize,
+}
+
+impl Context {
+    /// # Safety
+    /// `context` is a signal handler's third argument.
+    #[inline]
+    pub unsafe fn of(context: *mut c_void) -> Self {
+        // SAFETY: the caller's promise.
+        let (registers, saved) =
+            unsafe { (Registers::of(context), &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
+        let [rax, rbx, rdx, rdi, r11, r13] =
+            [saved[RAX], saved[RBX], saved[RDX], saved[RDI], saved[R11], saved[R13]].map(|value| value as usize);
+        Self { registers, rax, rbx, rdx, rdi, r11, r13 }
+    }
+
+    /// For a frame whose other registers are not known.
+    pub fn of_frame(registers: Registers) -> Self {
+        Self { registers, ..Self::default() }
+    }
+
+    /// The `Method*`, while the interpreter enters a method.
+    pub fn method(&self) -> usize {
+        self.rbx
+    }
+
+    /// The bytecode pointer, while the interpreter runs a method.
+    pub fn bcp(&self) -> usize {
+        self.r13
     }
 }
 

@@ -1,0 +1,212 @@
+//! How HotSpot lays out frames on x86-64, and where the caller of an unfinished one can be.
+
+use super::{Context, Registers};
+use crate::memory::Memory;
+
+/// Below an interpreted frame's frame pointer, in bytes.
+const CALLER_SP: usize = 8;
+const LAST_SP: usize = 16;
+const METHOD: usize = 24;
+/// Below the call stub's frame pointer.
+const CALL_WRAPPER: usize = 48;
+/// How far the call stub reaches on either side of its return address.
+pub const CALL_STUB_REACH: usize = 160;
+/// The frame of `Continuation.enterSpecial`.
+pub const CONTINUATION_ENTRY_BYTES: usize = 80;
+/// `mov rsp, [r15 + offset]`, by which the thaw stubs give away where a thread keeps its continuation entry.
+pub const LOAD_CONTINUATION_ENTRY: [u8; 3] = [0x49, 0x8b, 0xa7];
+/// The most that an adapter or a method entry moves the stack pointer: 255 arguments, or as many locals as is usual.
+const ARGUMENT_REACH: usize = 1 << 14;
+
+/// How far below the frame pointer the interpreter keeps its bytecode pointer. From JDK 9 the class comes first.
+pub const fn bcp_below_fp(has_mirror_slot: bool) -> usize {
+    if has_mirror_slot { 64 } else { 56 }
+}
+
+/// The address in a reference of generational ZGC: the lowest remap bit that is set says where it begins.
+pub fn uncolour(reference: usize) -> usize {
+    reference >> (((reference >> 12) & 0xf | 0x8).trailing_zeros() + 13)
+}
+
+#[inline(always)]
+pub fn return_address_below(memory: &impl Memory, sp: usize) -> Option<usize> {
+    memory.word(sp.wrapping_sub(8))
+}
+
+/// The caller of a frame that ends at `sp`.
+#[inline(always)]
+pub fn caller_above(memory: &impl Memory, sp: usize, is_frozen: bool) -> Option<Registers> {
+    let link = sp.wrapping_sub(16);
+    let fp = memory.word(link)?;
+    let fp = if is_frozen { link.wrapping_add(fp.wrapping_mul(8)) } else { fp };
+    Some(Registers { pc: return_address_below(memory, sp)?, sp, fp })
+}
+
+/// The caller of a frame that keeps a frame pointer.
+pub fn linked_caller(memory: &impl Memory, at: Registers) -> Option<Registers> {
+    if at.fp.wrapping_sub(at.sp) >= ARGUMENT_REACH {
+        return None;
+    }
+    caller_above(memory, at.fp.wrapping_add(16), false)
+}
+
+#[inline(always)]
+pub fn interpreted_method(memory: &impl Memory, fp: usize) -> Option<usize> {
+    memory.word(fp.wrapping_sub(METHOD))
+}
+
+/// The interpreter extends its caller's frame by its locals, and remembers where that frame really ends.
+#[inline(always)]
+pub fn interpreted_caller(memory: &impl Memory, fp: usize, is_frozen: bool) -> Option<Registers> {
+    let sp = memory.word(fp.wrapping_sub(CALLER_SP))?;
+    let sp = if is_frozen { fp.wrapping_add(sp.wrapping_mul(8)) } else { sp };
+    Some(Registers { sp, ..caller_above(memory, fp.wrapping_add(16), is_frozen)? })
+}
+
+pub fn call_wrapper(memory: &impl Memory, fp: usize) -> Option<usize> {
+    memory.word(fp.wrapping_sub(CALL_WRAPPER))
+}
+
+/// Whether a stack chunk whose frames reach to `end` has none after this one.
+pub fn is_last_in_chunk(memory: &impl Memory, interpreted_fp: Option<usize>, caller_sp: usize, end: usize) -> bool {
+    let Some(fp) = interpreted_fp else { return caller_sp.wrapping_add(16) >= end };
+    let locals = memory.word(fp.wrapping_sub(bcp_below_fp(true) - 8));
+    locals.is_none_or(|words| fp.wrapping_add(words.wrapping_mul(8)).wrapping_add(8) >= end)
+}
+
+/// Whether `pc` comes right after a call instruction, of the forms that HotSpot and C compilers mostly use.
+pub fn follows_call(memory: &impl Memory, pc: usize) -> bool {
+    let Some(bytes) = memory.load::<8>(pc.wrapping_sub(8)) else { return false };
+    matches!(
+        bytes.to_le_bytes(),
+        [.., 0xe8, _, _, _, _] | [.., 0xff, 0x10..=0x17 | 0xd0..=0xd7] | [.., 0xff, 0x50..=0x57, _] | [_, _, 0xff, 0x15 | 0x90..=0x97, ..]
+    )
+}
+
+/// Where the call that returns to `pc` goes, if the code says so.
+pub fn call_target(memory: &impl Memory, pc: usize) -> Option<usize> {
+    match memory.load::<8>(pc.wrapping_sub(8))?.to_le_bytes() {
+        // mov r10, target; call r10
+        [.., 0x41, 0xff, 0xd2] if memory.u16(pc.wrapping_sub(13))? == 0xba49 => memory.word(pc.wrapping_sub(11)),
+        [.., 0xe8, a, b, c, d] => Some(pc.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize)),
+        _ => None,
+    }
+}
+
+/// The caller of code that has pushed `words` since it was called, and has not touched the frame pointer.
+fn caller_after(memory: &impl Memory, at: Registers, words: usize) -> Option<Registers> {
+    let sp = at.sp.wrapping_add(8 * words + 8);
+    Some(Registers { pc: return_address_below(memory, sp)?, sp, fp: at.fp })
+}
+
+/// Whether a compiled method has its frame at `at`, and where its caller can be.
+pub fn compiled_callers(
+    memory: &impl Memory,
+    at: Registers,
+    frame_bytes: usize,
+    is_interrupted: bool,
+) -> (bool, [Option<Registers>; 3]) {
+    let whole = |pushed: usize| caller_above(memory, at.sp.wrapping_add(frame_bytes + pushed), false);
+    if !is_interrupted {
+        return (true, [whole(0), None, None]);
+    }
+    // A whole frame is aligned to 16 bytes, so this is before the prologue or after the epilogue.
+    if !at.sp.is_multiple_of(16) {
+        return (false, [caller_after(memory, at, 0), whole(8), None]);
+    }
+    let only_link = caller_above(memory, at.sp.wrapping_add(16), false);
+    let around = memory.load::<8>(at.pc.wrapping_sub(4)).unwrap_or(0).to_le_bytes();
+    match around {
+        // At `pop rbp`; or after `push rbp`, at `sub rsp` or `mov rbp, rsp`; or between those two.
+        [_, _, _, _, 0x5d, ..]
+        | [_, _, _, 0x55, 0x48, 0x81 | 0x83, 0xec, _]
+        | [_, _, _, 0x55, 0x48, 0x8b, 0xec, _]
+        | [0x55, 0x48, 0x8b, 0xec, ..] => (false, [only_link, whole(0), None]),
+        // At `mov [rsp + n], rbp`, which ends the prologue that has no push.
+        [.., 0x48, 0x89, 0x2c | 0x6c | 0xac, 0x24] if follows_sub_rsp(memory, at.pc) => {
+            (false, [whole(0).map(|caller| Registers { fp: at.fp, ..caller }), None, None])
+        }
+        _ => (true, [whole(0), only_link, linked_caller(memory, at)]),
+    }
+}
+
+fn follows_sub_rsp(memory: &impl Memory, pc: usize) -> bool {
+    let before = memory.load::<8>(pc.wrapping_sub(8)).unwrap_or(0).to_le_bytes();
+    matches!(before, [_, 0x48, 0x81, 0xec, ..] | [.., 0x48, 0x83, 0xec, _])
+}
+
+/// The method and the caller of an interpreted frame whose fixed part is still being pushed.
+pub fn unfinished_interpreted_frame(
+    memory: &impl Memory,
+    context: &Context,
+    bcp_below_fp: usize,
+) -> Option<(usize, Registers)> {
+    let at = context.registers;
+    let pushed = Some(at.fp.wrapping_sub(at.sp)).filter(|&pushed| pushed <= bcp_below_fp)?;
+    let method = if pushed >= METHOD { interpreted_method(memory, at.fp)? } else { context.method() };
+    let caller = interpreted_caller(memory, at.fp, false)?;
+    Some((method, if pushed >= CALLER_SP { caller } else { Registers { sp: context.r13, ..caller } }))
+}
+
+/// An interpreted frame saves its stack pointer for as long as it calls another method.
+pub fn is_running_interpreted_frame(memory: &impl Memory, at: Registers) -> bool {
+    at.fp > at.sp && memory.word(at.fp.wrapping_sub(LAST_SP)) == Some(0)
+}
+
+/// A caller whose stack pointer waits in a register.
+fn caller_at(at: Registers, pc: Option<usize>, sp: usize) -> Option<Registers> {
+    Some(Registers { pc: pc?, sp, fp: at.fp }).filter(|_| sp.wrapping_sub(at.sp) < ARGUMENT_REACH)
+}
+
+/// Where the caller can be while the interpreter enters or leaves a method.
+pub fn interpreter_callers(memory: &impl Memory, context: &Context) -> [Option<Registers>; 11] {
+    let at = context.registers;
+    let (top, second) = (memory.word(at.sp), memory.word(at.sp.wrapping_add(8)));
+    [
+        // Entering: the return address is popped to make room for locals, pushed again, and followed by the link.
+        caller_at(at, top, context.r13),
+        caller_at(at, Some(context.rax), context.r13),
+        caller_at(at, second, context.r13),
+        // Returning from a Java method.
+        caller_at(at, top, context.rbx),
+        caller_at(at, Some(context.r13), context.rbx),
+        // Returning from a native method.
+        caller_at(at, top, context.r11),
+        caller_at(at, Some(context.rdi), context.r11),
+        // Throwing: the frame is gone, and the exception and the return address are pushed for a call.
+        caller_at(at, Some(context.rdx), at.sp),
+        caller_at(at, top, at.sp.wrapping_add(16)),
+        caller_at(at, second, at.sp.wrapping_add(24)),
+        caller_after(memory, at, 0),
+    ]
+}
+
+/// Where the caller can be while an adapter rearranges the stack.
+pub fn adapter_callers(memory: &impl Memory, context: &Context) -> [Option<Registers>; 4] {
+    let at = context.registers;
+    let (top, popped) = (memory.word(at.sp), Some(context.rax));
+    [
+        caller_at(at, top, context.r13),
+        caller_after(memory, at, 0),
+        caller_at(at, popped, context.r13),
+        caller_at(at, popped, at.sp),
+    ]
+}
+
+/// Where the caller of any other stub can be.
+pub fn stub_callers(memory: &impl Memory, context: &Context, frame_bytes: usize) -> [Option<Registers>; 5] {
+    let at = context.registers;
+    let is_aligned = at.sp.is_multiple_of(16);
+    let whole = (frame_bytes != 0 && is_aligned).then(|| caller_above(memory, at.sp.wrapping_add(frame_bytes), false));
+    let (frameless, linked) = (caller_after(memory, at, 0), linked_caller(memory, at));
+    // Between `push rbp` and `mov rbp, rsp`, the frame pointer is still the caller's.
+    let only_link = caller_after(memory, at, 1);
+    let is_linking = memory.word(at.sp) == Some(at.fp);
+    let [first, second, third] = match (is_aligned, is_linking) {
+        (false, _) => [frameless, linked, only_link],
+        (true, true) => [only_link, linked, frameless],
+        (true, false) => [linked, only_link, frameless],
+    };
+    // Exceptions travel with their return address in rdx.
+    [whole.flatten(), first, second, third, caller_at(at, Some(context.rdx), at.sp)]
+}

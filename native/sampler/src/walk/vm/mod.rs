@@ -1,0 +1,157 @@
+//! `walker=vm`: reads HotSpot's own structures.
+
+pub mod code;
+mod frames;
+mod frozen;
+pub mod methods;
+mod objects;
+pub mod stream;
+mod top;
+
+use super::cpu::{self, Context, Registers};
+use super::dictionary::{Dictionary, Generation};
+use super::layout::Layout;
+use super::leaf::{self, Leaf};
+use super::words::{Cut, Output, Word};
+use super::{Scratch, Target, Walk};
+use crate::memory::Memory;
+
+/// HotSpot's `_thread_in_Java`.
+const IN_JAVA: u32 = 8;
+
+/// The JVM's structures as one walk sees them.
+pub struct Reader<'a, M> {
+    memory: &'a M,
+    layout: &'a Layout,
+    dictionary: &'a Dictionary,
+    generation: Generation,
+    safepoints: Option<u32>,
+}
+
+impl<'a, M: Memory> Reader<'a, M> {
+    #[inline]
+    pub fn new(memory: &'a M, layout: &'a Layout, dictionary: &'a Dictionary) -> Self {
+        let safepoints = layout.methods.safepoints.and_then(|address| memory.u32(address));
+        Self { memory, layout, dictionary, generation: dictionary.generation(), safepoints }
+    }
+
+    /// A pointer field that is neither null nor so large that adding an offset could overflow.
+    #[inline(always)]
+    fn pointer(&self, base: usize, offset: usize) -> Option<usize> {
+        self.memory.word(base.wrapping_add(offset)).filter(|&pointer| (1..1 << 48).contains(&pointer))
+    }
+
+    /// The `JavaThread`.
+    #[inline]
+    pub(super) fn thread(&self, target: Target) -> Option<usize> {
+        target.env.checked_sub(self.layout.thread.env).filter(|_| target.env != 0)
+    }
+
+    #[inline]
+    fn is_code(&self, pc: usize) -> bool {
+        self.layout.code.addresses.contains(&pc)
+    }
+
+    /// The last Java frame, as the `JavaFrameAnchor` at this address has it.
+    #[inline]
+    pub(super) fn anchor(&self, address: usize) -> Option<Registers> {
+        let layout = &self.layout.anchor;
+        let sp = self.pointer(address, layout.sp)?;
+        let pc = self.pointer(address, layout.pc).or_else(|| cpu::return_address_below(self.memory, sp))?;
+        Some(Registers { pc, sp, fp: self.memory.word(address.wrapping_add(layout.fp))? })
+    }
+}
+
+/// Where a walk begins.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// In any instruction.
+    Interrupted(&'a Context),
+    /// Where the thread left Java code.
+    Anchor,
+}
+
+/// One walk.
+pub struct Walker<'a, M> {
+    reader: Reader<'a, M>,
+    out: Output<'a>,
+    scratch: &'a mut Scratch,
+    thread: Option<usize>,
+    with_native: bool,
+}
+
+impl<'a, M: Memory> Walker<'a, M> {
+    pub fn new(reader: Reader<'a, M>, target: Target, scratch: &'a mut Scratch, out: &'a mut [u64]) -> Self {
+        Self { thread: reader.thread(target), reader, out: Output::new(out), scratch, with_native: false }
+    }
+
+    pub fn with_native_frames(self, with_native: bool) -> Self {
+        Self { with_native, ..self }
+    }
+
+    pub fn walk(mut self, start: Start) -> Walk {
+        let virtual_id = self.thread.and_then(|thread| self.reader.virtual_thread(thread, &mut self.out)).unwrap_or(0);
+        let end = match start {
+            Start::Interrupted(context) => self.interrupted(context),
+            Start::Anchor => self.thread_anchor().map_or(Ok(()), |anchor| self.anchored(anchor)),
+        };
+        Walk { len: self.out.finish(end), virtual_id }
+    }
+
+    fn thread_field(&self, offset: usize) -> Option<usize> {
+        self.reader.pointer(self.thread?, offset)
+    }
+
+    fn thread_anchor(&self) -> Option<Registers> {
+        self.reader.anchor(self.thread? + self.reader.layout.thread.anchor)
+    }
+
+    fn is_in_java(&self) -> bool {
+        let state = self.reader.layout.thread.state;
+        self.thread.is_some_and(|thread| self.reader.memory.u32(thread + state) == Some(IN_JAVA))
+    }
+
+    fn interrupted(&mut self, context: &Context) -> Result<(), Cut> {
+        let anchor = self.thread_anchor();
+        let mut at = context.registers;
+        if !self.reader.is_code(at.pc)
+            && !self.with_native
+            && let Some(anchor) = anchor
+        {
+            return self.anchored(anchor);
+        }
+        let mut leaf = self.native_frames(&mut at, true)?;
+        if leaf == Leaf::Generated
+            && !self.is_in_java()
+            && let Some(caller) = self.native_caller_of_stub(at)
+        {
+            self.stub(at.pc)?;
+            at = caller;
+            leaf = self.native_frames(&mut at, false)?;
+        }
+        match (leaf, anchor) {
+            (Leaf::Generated, _) if at == context.registers => self.top(context, true, anchor),
+            (_, Some(anchor)) => self.anchored(anchor),
+            (Leaf::Generated, None) => self.top(&Context::of_frame(at), false, None),
+            _ if self.is_in_java() => self.lost_in_native(at),
+            (Leaf::Root, None) => Ok(()),
+            (Leaf::Lost, None) => {
+                if self.with_native {
+                    Err(Cut::Native)
+                } else {
+                    Ok(())
+                }
+            }
+        }
+    }
+
+    fn native_frames(&mut self, at: &mut Registers, is_top: bool) -> Result<Leaf, Cut> {
+        let out = self.with_native.then_some(&mut self.out);
+        leaf::unwind(self.reader.memory, self.scratch, &self.reader.layout.code.addresses, at, is_top, out)
+    }
+
+    /// Stubs count as native frames.
+    fn stub(&mut self, pc: usize) -> Result<(), Cut> {
+        if self.with_native { self.out.push(Word::Stub(pc)) } else { Ok(()) }
+    }
+}

@@ -1,6 +1,9 @@
 //! What jtally knows of HotSpot's insides. JDK differences end here: all else sees only offsets.
 
+mod continuations;
+pub mod counters;
 pub mod flags;
+pub mod layout;
 pub mod structs;
 mod threads;
 
@@ -30,6 +33,12 @@ static JVM: OnceLock<Jvm> = OnceLock::new();
 static THREADS: OnceLock<Threads> = OnceLock::new();
 
 impl Jvm {
+    /// A reader for libjvm's own tables, which needs no guard. It must follow no other pointer.
+    pub(crate) fn tables(&self) -> Live {
+        // SAFETY: the tables are constant, and reading them is how the JVM means them to be used.
+        unsafe { Live::unguarded().trusting(0x1000..usize::MAX) }
+    }
+
     /// The address of something that libjvm exports.
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
         // SAFETY: the handle is open, or null for the whole process.
@@ -42,8 +51,7 @@ pub fn on_load(vm: &JavaVM) -> Result<&'static Jvm> {
     let jvmti = Jvmti::new(vm)?;
     Ok(JVM.get_or_init(|| {
         let mut jvm = Jvm { library: open_libjvm(vm), structs: None, jvmti };
-        // SAFETY: only libjvm's constant tables are read, which is how the JVM means them to be used.
-        let tables = unsafe { Live::unguarded().trusting(0x1000..usize::MAX) };
+        let tables = jvm.tables();
         jvm.structs = Structs::read(&tables, |name| jvm.symbol(name));
         // -Xcheck:jni prints a warning about any handler in front of the JVM's, and an unknown JVM may do worse.
         let is_welcome = jvm.structs.as_ref().is_some_and(|structs| !flags::is_on(&tables, structs, "CheckJNICalls"));

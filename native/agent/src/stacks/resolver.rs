@@ -1,0 +1,243 @@
+//! From a walk's words to a stack of named frames, on the drain thread.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use jni::Env;
+use jtally_profile::stack::{Frame, FrameKind, Method, Stack};
+use jtally_sampler::walk;
+use jtally_sampler::walk::dictionary::DICTIONARY;
+use jtally_sampler::walk::words::{Cut, Tier, Word};
+
+use super::method_ids::MethodIds;
+use super::records::{self, JavaMethod};
+use super::stubs::Stubs;
+use crate::native::Libraries;
+
+const CONTINUATION: &str = "jdk/internal/vm/Continuation";
+/// The caches are emptied when they pass these sizes. Whatever is in use comes back from the dictionary.
+const MOST_FRAMES: usize = 1 << 17;
+const MOST_METHODS: usize = 1 << 14;
+const MOST_STACK_FRAMES: usize = 1 << 18;
+const STACK_SLOTS: usize = 1 << 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Java,
+    NoJava,
+    /// The thread has Java frames, but none was found.
+    Failed,
+}
+
+pub struct Resolved {
+    pub stack: Arc<Stack>,
+    pub outcome: Outcome,
+    pub virtual_name: Option<Arc<str>>,
+}
+
+/// The hash of some words and, once they have come twice, their stack. Most stacks of a large program come once.
+type Slot = (u64, Option<(Arc<Stack>, Outcome)>);
+
+#[derive(Default)]
+pub struct Resolver {
+    libraries: Libraries,
+    stubs: Stubs,
+    method_ids: MethodIds,
+    /// By record.
+    methods: HashMap<u64, JavaMethod>,
+    /// Where in `frames` those of a word are.
+    words: HashMap<u64, Range<u32>>,
+    frames: Vec<Frame>,
+    hasher: RandomState,
+    stacks: Vec<Slot>,
+    stack_frames: usize,
+    /// The stack that is being put together.
+    building: Vec<Frame>,
+}
+
+impl Resolver {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Call at each wake, before resolving.
+    pub fn maintain(&mut self, env: &mut Env) {
+        self.method_ids.maintain(env);
+        if self.libraries.refresh() {
+            self.forget();
+        }
+    }
+
+    fn forget(&mut self) {
+        self.methods.clear();
+        self.words.clear();
+        self.frames.clear();
+        self.stacks.clear();
+        self.stack_frames = 0;
+    }
+
+    pub fn resolve(&mut self, env: &mut Env, words: &[u64]) -> Resolved {
+        if self.frames.len() > MOST_FRAMES || self.methods.len() > MOST_METHODS {
+            self.forget();
+        } else if self.stack_frames > MOST_STACK_FRAMES {
+            self.stacks.clear();
+            self.stack_frames = 0;
+        }
+        self.stacks.resize(STACK_SLOTS, (0, None));
+        let (virtual_name, words) = split_name(words);
+        let depth = walk::plan().depth;
+        let hash = self.hasher.hash_one((words, depth));
+        let index = hash as usize % STACK_SLOTS;
+        let is_repeat = self.stacks[index].0 == hash;
+        let (stack, outcome) = match &self.stacks[index].1 {
+            Some(known) if is_repeat => known.clone(),
+            _ => {
+                let built = self.build(env, words, depth);
+                // What a `jmethodID` stands for can change.
+                let is_kept =
+                    is_repeat && !words.iter().any(|&word| matches!(Word::decode(word), Word::MethodId { .. }));
+                self.stack_frames += if is_kept { built.0.frames.len() } else { 0 };
+                self.stacks[index] = (hash, is_kept.then(|| built.clone()));
+                built
+            }
+        };
+        Resolved { stack, outcome, virtual_name }
+    }
+
+    fn build(&mut self, env: &mut Env, words: &[u64], depth: usize) -> (Arc<Stack>, Outcome) {
+        let mut frames = std::mem::take(&mut self.building);
+        let (mut cut, mut frozen_from) = (None, 0);
+        let mut words = words.iter().copied();
+        while cut.is_none()
+            && let Some(word) = words.next()
+        {
+            match Word::decode(word) {
+                Word::Java { .. } | Word::Inlining(_) | Word::Native(_) | Word::Stub(_) => {
+                    let range = self.words.get(&word).cloned().unwrap_or_else(|| self.learn(env, word));
+                    frames.extend_from_slice(&self.frames[range.start as usize..range.end as usize]);
+                }
+                Word::MethodId { bci } => {
+                    let method = words.next().and_then(|id| self.method_ids.get(env, id));
+                    frames.push(method.map_or_else(unknown_method, |method| method.frame(Tier::Optimised, bci)));
+                }
+                Word::Deoptimizing => frames.push(Frame::reason("deoptimizing")),
+                Word::Frozen => frozen_from = frames.len(),
+                Word::ContinuationEntry => cut = close_continuation(&mut frames, frozen_from),
+                Word::Unverified => cut = (!frames.last().is_some_and(is_root)).then_some(Cut::UnknownFrame),
+                Word::Cut(why) => cut = Some(why),
+                Word::Name { .. } => cut = Some(Cut::UnknownFrame),
+            }
+        }
+        let outcome = match cut {
+            _ if frames.iter().any(is_java) => Outcome::Java,
+            None | Some(Cut::Depth | Cut::Native) => Outcome::NoJava,
+            Some(_) => Outcome::Failed,
+        };
+        frames.extend(cut.and_then(reason).map(Frame::reason));
+        if frames.is_empty() {
+            frames.push(Frame::reason("no Java frames"));
+        }
+        let is_truncated = cut.is_some() || frames.len() > depth;
+        frames.truncate(depth);
+        let stack = Stack::new(frames.drain(..).collect::<Box<[_]>>(), is_truncated);
+        self.building = frames;
+        (stack, outcome)
+    }
+
+    #[cold]
+    fn learn(&mut self, env: &mut Env, word: u64) -> Range<u32> {
+        let start = self.frames.len() as u32;
+        match Word::decode(word) {
+            Word::Native(pc) => self.frames.push(self.libraries.frame(pc)),
+            Word::Stub(pc) => self.frames.push(match self.stubs.name(env, pc) {
+                Some(name) => Frame { method: Method::native("", &name), line: 0, bci: 0, kind: FrameKind::Native },
+                None => Frame::reason("generated code"),
+            }),
+            Word::Inlining(record) => match records::read_words(&DICTIONARY, record) {
+                Some(inner) => inner.into_iter().for_each(|word| self.learn_java(word)),
+                None => self.frames.push(unknown_method()),
+            },
+            _ => self.learn_java(word),
+        }
+        let range = start..self.frames.len() as u32;
+        self.words.insert(word, range.clone());
+        range
+    }
+
+    fn learn_java(&mut self, word: u64) {
+        let Word::Java { tier, method, bci } = Word::decode(word) else { return };
+        if !self.methods.contains_key(&method) {
+            self.methods.extend(records::read_method(&DICTIONARY, method).map(|read| (method, read)));
+        }
+        self.frames.push(self.methods.get(&method).map_or_else(unknown_method, |method| method.frame(tier, bci)));
+    }
+}
+
+fn unknown_method() -> Frame {
+    Frame { kind: FrameKind::Compiled, ..Frame::reason("unknown Java method") }
+}
+
+fn is_java(frame: &Frame) -> bool {
+    frame.kind != FrameKind::Native
+}
+
+fn split_name(words: &[u64]) -> (Option<Arc<str>>, &[u64]) {
+    let Some((Word::Name { bytes, is_utf16 }, rest)) =
+        words.split_first().map(|(&first, rest)| (Word::decode(first), rest))
+    else {
+        return (None, words);
+    };
+    let Some((name, rest)) = rest.split_at_checked(usize::from(bytes).div_ceil(8)) else { return (None, &[]) };
+    let name = &records::bytes_of(name)[..bytes.into()];
+    let name = if is_utf16 {
+        String::from_utf16_lossy(&name.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect::<Vec<_>>())
+    } else {
+        name.iter().copied().map(char::from).collect()
+    };
+    (Some(name.into()), rest)
+}
+
+/// Checks the frames that came from the heap, which the JVM may have been changing, and adds the frame under them.
+fn close_continuation(frames: &mut Vec<Frame>, frozen_from: usize) -> Option<Cut> {
+    let is = |frame: &Frame, name: &str| &*frame.method.name == name && &*frame.method.class == CONTINUATION;
+    // While a thread yields, the frames that it has copied to the heap are on its stack too.
+    if frames.get(frozen_from).is_some_and(|frame| is(frame, "yield0"))
+        && let Some(first) = frames[..frozen_from].iter().position(|frame| is(frame, "yield0"))
+    {
+        frames.drain(first..frozen_from);
+    }
+    // Without any Java frame, the JVM is still putting them on the stack.
+    if frames.last().is_some_and(|frame| is_java(frame) && !is(frame, "enter")) {
+        return Some(Cut::FrozenFrames);
+    }
+    let method = Method::java(CONTINUATION, "enterSpecial", "(Ljdk/internal/vm/Continuation;ZZ)V", 0x10a);
+    frames.push(Frame { method, line: 0, bci: 0, kind: FrameKind::NativeMethod });
+    None
+}
+
+/// AsyncGetCallTrace reports success when it stops early, so a stack counts as whole only if a thread can begin there.
+fn is_root(frame: &Frame) -> bool {
+    let Method { class, name, .. } = &*frame.method;
+    let is_entry =
+        matches!(&**name, "run" | "main" | "<clinit>") && !matches!(&**class, CONTINUATION | "java/lang/VirtualThread");
+    is_entry || matches!(&**class, "sun/launcher/LauncherHelper" | "java/lang/Shutdown")
+}
+
+fn reason(cut: Cut) -> Option<&'static str> {
+    Some(match cut {
+        Cut::Depth | Cut::Native => return None,
+        Cut::UnknownFrame => "unknown caller",
+        Cut::FrozenFrames => "frozen frames",
+        Cut::OtherThread => "thread not readable",
+        Cut::Asgct(2) => "GC active",
+        Cut::Asgct(3 | 4) => "not walkable outside Java",
+        Cut::Asgct(5 | 6) => "not walkable in Java",
+        Cut::Asgct(8) => "thread exiting",
+        Cut::Asgct(9) => "deoptimizing",
+        Cut::Asgct(10) => "safepoint",
+        Cut::Asgct(_) => "AsyncGetCallTrace failed",
+    })
+}

@@ -1,0 +1,93 @@
+//! Names the code that the JVM generates for itself.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jni::Env;
+use jni::sys::jint;
+use jtally_sampler::memory::{Live, Memory};
+use jtally_sampler::walk::dictionary::DICTIONARY;
+use jtally_sampler::walk::vm::Reader;
+use jvmti2_sys::{jvmtiEnv, jvmtiEvent};
+use parking_lot::Mutex;
+
+use crate::hotspot::structs::c_string;
+use crate::jvmti::{self, Jvmti, guard};
+use crate::jvmti_call;
+
+/// The blobs that hold many routines, such as arraycopy and the intrinsics.
+const SHARED_BLOB: &str = "StubRoutines";
+/// Between two requests for all names, on a JVM whose blobs cannot be read.
+const PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_NAME: usize = 200;
+
+/// By start: the end and the name.
+static REPORTED: Mutex<BTreeMap<usize, (usize, String)>> = Mutex::new(BTreeMap::new());
+
+/// JVMTI is asked only when a sample needs it, so that launch pays nothing.
+#[derive(Default)]
+pub struct Stubs {
+    /// The shared blobs that have caused a request.
+    asked_for: Vec<usize>,
+    asked_at: Option<Instant>,
+}
+
+impl Stubs {
+    pub fn name(&mut self, env: &mut Env, pc: usize) -> Option<String> {
+        let blob = blob_at(pc);
+        let may_ask = match &blob {
+            Some((_, name)) if !name.starts_with(SHARED_BLOB) => return Some(name.clone()),
+            Some((address, _)) => !self.asked_for.contains(address),
+            None if super::layout().is_some() => return None,
+            None => self.asked_at.is_none_or(|asked| asked.elapsed() > PAUSE),
+        };
+        if may_ask && reported(pc).is_none() {
+            self.asked_for.extend(blob.as_ref().map(|(address, _)| address));
+            self.asked_at = Some(Instant::now());
+            guard("cannot name the JVM's stubs", || ask(env));
+        }
+        reported(pc).or(blob.map(|(_, name)| name))
+    }
+}
+
+fn blob_at(pc: usize) -> Option<(usize, String)> {
+    let (memory, layout) = (Live::new(), super::layout()?);
+    let blob = Reader::new(&memory, layout, &DICTIONARY).blob(pc).filter(|blob| !blob.is_method())?;
+    let name: Vec<u8> = c_string(&memory, memory.word(blob.address + layout.code.name)?).take(LONGEST_NAME).collect();
+    Some((blob.address, jvmti::decode(&name)))
+}
+
+fn reported(pc: usize) -> Option<String> {
+    REPORTED.lock().range(..=pc).next_back().filter(|(_, (end, _))| pc < *end).map(|(_, (_, name))| name.clone())
+}
+
+fn ask(env: &mut Env) -> Result<()> {
+    static JVMTI: OnceLock<Jvmti> = OnceLock::new();
+    let jvmti = match JVMTI.get() {
+        Some(&jvmti) => jvmti,
+        None => {
+            let jvmti = Jvmti::new(&env.get_java_vm()?)?;
+            let mut callbacks = jvmti::no_callbacks();
+            callbacks.v1.DynamicCodeGenerated = Some(on_generated);
+            jvmti.set_callbacks(&callbacks)?;
+            *JVMTI.get_or_init(|| jvmti)
+        }
+    };
+    REPORTED.lock().clear();
+    let event = jvmtiEvent::JVMTI_EVENT_DYNAMIC_CODE_GENERATED;
+    jvmti.set_event(event, true)?;
+    // SAFETY: the event is one that can be replayed.
+    let replayed = unsafe { jvmti_call!(jvmti, v1.GenerateEvents, event) };
+    jvmti.set_event(event, false).and(replayed)
+}
+
+unsafe extern "system" fn on_generated(_: *mut jvmtiEnv, name: *const c_char, code: *const c_void, size: jint) {
+    // SAFETY: JVMTI passes a C string.
+    let name = jvmti::decode(unsafe { CStr::from_ptr(name) }.to_bytes());
+    if !name.starts_with(SHARED_BLOB) {
+        REPORTED.lock().insert(code as usize, (code as usize + size as usize, name));
+    }
+}

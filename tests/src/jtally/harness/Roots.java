@@ -1,0 +1,50 @@
+package jtally.harness;
+
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+
+/** How many of a thread's stacks lack their root, counted between the first and the last one that have it. */
+public record Roots(int samples, List<Sample> misses) {
+    public static Roots of(Recording recording, Predicate<Sample> thread, String root) {
+        List<Sample> all = recording.cpu().stream()
+                .filter(thread)
+                .sorted((a, b) -> a.time().compareTo(b.time()))
+                .dropWhile(sample -> !sample.has(root))
+                .toList()
+                .reversed()
+                .stream()
+                .dropWhile(sample -> !sample.has(root))
+                .toList();
+        return new Roots(all.size(), all.stream().filter(sample -> !sample.has(root)).toList());
+    }
+
+    public static Roots of(Recording recording, String thread, String root) {
+        return of(recording, sample -> sample.threadName().equals(thread), root);
+    }
+
+    public double percentMissed() {
+        return 100.0 * misses.size() / samples;
+    }
+
+    /** The counts, and the commonest stacks without a root. */
+    @Override
+    public String toString() {
+        Map<List<String>, Long> stacks = misses.stream().collect(groupingBy(Roots::ends, counting()));
+        return misses.size() + " of " + samples + " stacks miss their root"
+                + stacks.entrySet().stream()
+                        .sorted(Map.Entry.<List<String>, Long>comparingByValue().reversed())
+                        .limit(10)
+                        .map(entry -> "\n  " + entry.getValue() + " " + entry.getKey())
+                        .collect(joining());
+    }
+
+    private static List<String> ends(Sample sample) {
+        List<String> frames = sample.frames();
+        return frames.subList(Math.max(0, frames.size() - 5), frames.size());
+    }
+}

@@ -37,7 +37,7 @@ pub fn load(vm: &JavaVM, options: &str, origin: Origin, env: Option<&mut Env>) -
     let mut state = STATE.lock();
     let joins_later = matches!(*state, State::Going);
     match &mut *state {
-        State::Absent => *state = State::Waiting(Box::new(prepare(vm, settings, origin, env.is_some())?)),
+        State::Absent => *state = State::Waiting(Box::new(prepare(vm, settings, origin)?)),
         State::Waiting(waiting) => waiting.joiners.push(options.into()),
         State::Going => {}
     }
@@ -49,13 +49,13 @@ pub fn load(vm: &JavaVM, options: &str, origin: Origin, env: Option<&mut Env>) -
     env.map_or(Ok(()), get_going)
 }
 
-fn prepare(vm: &JavaVM, settings: Settings, origin: Origin, is_running: bool) -> Result<Waiting> {
+fn prepare(vm: &JavaVM, settings: Settings, origin: Origin) -> Result<Waiting> {
     logging::set_level(settings.log);
     let jvmti = Jvmti::new(vm)?;
     threads::init()?;
     let phase = if origin == Origin::Launch { Phase::at_launch(vm, clock::now())? } else { Phase::after_launch() };
     let session = Session::new(settings, phase, JvmFacts::read(jvmti))?;
-    stacks::on_load(vm, is_running)?;
+    stacks::on_load(vm)?;
     let mut callbacks = jvmti::no_callbacks();
     callbacks.v1.VMInit = Some(on_init);
     callbacks.v1.VMDeath = Some(on_death);

@@ -17,7 +17,7 @@ use jtally_sampler::walk::layout::Layout;
 use jtally_sampler::walk::vm::Reader;
 use jtally_sampler::walk::{self, Java, Plan};
 use parking_lot::Mutex;
-pub use resolver::{Outcome, Resolved, Resolver};
+pub use resolver::{Outcome, Resolver};
 
 use crate::hotspot::layout::Tables;
 use crate::hotspot::{self, Jvm, flags};

@@ -1,0 +1,167 @@
+package jtally.test;
+
+import static org.junit.jupiter.api.Assertions.assertAll;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
+import jtally.harness.Child;
+import jtally.harness.Command;
+import jtally.harness.Jdk;
+import jtally.harness.OnJdks;
+import jtally.harness.Recording;
+import jtally.harness.Sample;
+import org.junit.jupiter.api.Test;
+
+/** CPU samples against the kernel's clocks, which the workloads read themselves. */
+class CpuTest {
+    private static final Object[] BUSY = {"busy:1:1000000", "busy:8:150000", "busy:64:50000"};
+
+    private static void assertAddsUp(Child jvm, double periodMillis, double tolerance, Object... crews) throws Exception {
+        List<Sample> samples = jvm.recording().cpu();
+        assertAll(Stream.of(crews).map(String::valueOf).map(crew -> () -> {
+            long count = samples.stream().filter(sample -> sample.threadName().equals(crew)).count();
+            assertEquals(1, count * periodMillis * 1e6 / jvm.number(crew), tolerance, crew);
+        }));
+    }
+
+    private static void assumePerf(Recording recording) {
+        String engine = recording.info("engine").getLast();
+        assumeFalse(engine.contains("no perf"), "this machine does not allow perf: " + engine);
+    }
+
+    @OnJdks
+    void busyThreadsAddUpAtTheDefaultPeriod(Jdk jdk) throws Exception {
+        assertAddsUp(jdk.workload("Crews", BUSY).agent("").run(), 10, 0.03, BUSY);
+    }
+
+    @OnJdks
+    void busyThreadsAddUpBelowTheTick(Jdk jdk) throws Exception {
+        assertAddsUp(jdk.workload("Crews", BUSY).agent("cpu=1ms").run(), 1, 0.03, BUSY);
+    }
+
+    @OnJdks
+    void eachThreadHasThePeriodToItself(Jdk jdk) throws Exception {
+        Child jvm = jdk.workload("Crews", "busy:4:1000000").agent("cpu=1s").run();
+        List<Long> threads = jvm.recording().cpu().stream()
+                .filter(sample -> sample.threadName().startsWith("busy"))
+                .map(sample -> sample.thread().getJavaThreadId())
+                .toList();
+        // A thread is a little over its second, so one of them may cross the grid twice.
+        assertEquals(4, threads.stream().distinct().count());
+        assertTrue(threads.size() <= 5, "samples: " + threads);
+    }
+
+    @OnJdks
+    void briefAndBurstyThreadsAddUp(Jdk jdk) throws Exception {
+        Object[] crews = {"brief:2400:500", "brief:600:2000", "brief:150:8000", "bursty:8:150000"};
+        assertAddsUp(jdk.workload("Crews", crews).agent("").run(), 10, 0.1, crews);
+    }
+
+    @Test
+    void addsUpWherePerfIsForbiddenOnPainOfDeath() throws Exception {
+        Jdk jdk = Jdk.newest();
+        Child jvm = jdk.workload("Crews", BUSY).agent("cpu=1ms").env("LD_PRELOAD", jdk.compileC("no_perf", "-DKILL")).run();
+        assertAddsUp(jvm, 1, 0.03, BUSY);
+        assertTrue(jvm.recording().info("engine").getLast().contains("seccomp"));
+    }
+
+    @Test
+    void askingForForbiddenPerfStopsTheLaunch() throws Exception {
+        Jdk jdk = Jdk.newest();
+        Child jvm = jdk.workload("Idle").agent("engine=perf").env("LD_PRELOAD", jdk.compileC("no_perf")).start();
+        assertNotEquals(0, jvm.exitCode());
+        assertTrue(jvm.err().contains("perf_event_open"), jvm.err());
+    }
+
+    @Test
+    void thePerfEngineAddsUp() throws Exception {
+        assumePerf(Jdk.newest().workload("Crews", "busy:1:300000").agent("").run().recording());
+        Object[] crews = {"busy:1:500000", "busy:16:50000", "brief:200:3000"};
+        assertAddsUp(Jdk.newest().workload("Crews", crews).agent("engine=perf,cpu=500us").run(), 0.5, 0.03, crews);
+    }
+
+    @OnJdks
+    void leavesComeOutInProportionAndClockCallsKeepTheirCaller(Jdk jdk) throws Exception {
+        Child jvm = jdk.workload("OneAndTwo").agent("cpu=500us").run();
+        Recording recording = jvm.recording();
+        assumePerf(recording);
+        for (String kind : List.of("compute", "millis", "nanos")) {
+            List<Sample> samples = recording.cpu().stream().filter(sample -> sample.threadName().equals(kind)).toList();
+            double one = samples.stream().filter(sample -> sample.has("OneAndTwo.one")).count();
+            double two = samples.stream().filter(sample -> sample.has("OneAndTwo.two")).count();
+            assertEquals(2, jvm.number(kind), 0.3, "the workload's own ratio for " + kind);
+            assertEquals(jvm.number(kind), two / one, 0.15, kind);
+            assertTrue(one + two > 0.98 * samples.size(), kind + ": " + (one + two) + " of " + samples.size());
+        }
+    }
+
+    @OnJdks
+    void workInStepWithTheTickGetsItsShare(Jdk jdk) throws Exception {
+        assertQuarters(jdk.workload("Cycles", 5, "4000:4000", "10000:10000").agent(""), "4000:4000", "10000:10000");
+    }
+
+    @Test
+    void workThatSleepsInStepWithTheTickGetsItsShare() throws Exception {
+        assertQuarters(Jdk.newest().workload("Cycles", 4, "4000:2800").agent("cpu=1ms"), "4000:2800");
+    }
+
+    private static void assertQuarters(Command command, String... threads) throws Exception {
+        Recording recording = command.run().recording();
+        assumePerf(recording);
+        for (String thread : threads) {
+            double all = recording.count(sample -> sample.threadName().equals(thread));
+            double quarter = recording.count(sample -> sample.threadName().equals(thread) && sample.has("Cycles.quarter"));
+            assertEquals(0.25, quarter / all, 0.04, thread);
+        }
+    }
+
+    @Test
+    void timeInTheKernelGoesToTheCallThatSpentIt() throws Exception {
+        Child jvm = Jdk.newest().workload("Syscalls").agent("cpu=1ms").run();
+        Recording recording = jvm.recording();
+        double inRead = recording.count(sample -> sample.has("Syscalls.main") && sample.has("FileInputStream.read"));
+        // 500 ticks give a standard error of 0.022 at most.
+        assertEquals(jvm.number("share"), inRead / recording.count(sample -> sample.has("Syscalls.main")), 0.09);
+    }
+
+    @OnJdks({8, 25})
+    void blockedCallsAndErrnoAreLeftAlone(Jdk jdk) throws Exception {
+        Path library = jdk.compileC("neighbour");
+        Child jvm = jdk.workload("NativeNeighbour", library, "poll").agent("cpu=100us").run();
+        assertEquals(0, jvm.number("interrupted"));
+        assertEquals(0, jvm.number("errno"));
+        assertTrue(jvm.recording().count(sample -> sample.has("NativeNeighbour.main")) > 5000);
+    }
+
+    @Test
+    void aThreadThatTheJvmNeverHearsOfIsSampled() throws Exception {
+        Jdk jdk = Jdk.newest();
+        Child jvm = jdk.workload("NativeNeighbour", jdk.compileC("neighbour"), "thread").agent("cpu=1ms").run();
+        Recording recording = jvm.recording();
+        assertEquals(1, recording.count(sample -> sample.threadName().equals("neighbour")) * 1e6 / jvm.number("cpu"), 0.03);
+        assertTrue(recording.ledger("native").toMillis() > 850, "native: " + recording.ledger("native"));
+    }
+
+    @OnJdks
+    void theLedgerOfJavacAddsUpToWhatTheShellMeasured(Jdk jdk) throws Exception {
+        String timed = "\"$@\" && LC_ALL=C times";
+        Child jvm = jdk.javac("java.logging", 6).agent("cpu=1ms").through("bash", "-c", timed, "bash").run();
+        // The last line is the user and the system time of the shell's children, as in 0m4.210s 0m0.130s.
+        double truth = Stream.of(jvm.out().lines().toList().getLast().split(" "))
+                .mapToDouble(time -> Duration.parse("PT" + time).toNanos())
+                .sum();
+        Recording recording = jvm.recording();
+        double kernel = recording.ledger("kernel").toNanos();
+        assertEquals(1, kernel / truth, 0.03, "the ledger's total");
+        assertEquals(1, recording.cpu().size() * 1e6 / truth, 0.03, "samples times period");
+        double attributed = Stream.of("java", "jvm", "native", "profiler").mapToDouble(field -> recording.ledger(field).toNanos()).sum();
+        assertEquals(1, attributed / kernel, 0.01, "attributed");
+        assertTrue(recording.ledger("java").toNanos() > kernel / 10 && recording.ledger("jvm").toNanos() > kernel / 10);
+    }
+}

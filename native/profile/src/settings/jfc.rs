@@ -164,3 +164,122 @@ fn cpu_time_period(text: &str) -> Result<Option<u64>, String> {
     let cpus = std::thread::available_parallelism().map_or(1, usize::from);
     interval(Event::Cpu, &format!("{:.0}ns", cpus as f64 * 1e9 / units::parse_rate(text)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    const CLEAN: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
+<configuration version="2.0" label="Test">
+  <event name="jdk.ExecutionSample">
+    <setting name="enabled">true</setting>
+    <setting name="period" control="some-id">20 ms</setting>
+  </event>
+  <event name="jdk.ObjectAllocationInNewTLAB"><setting name="enabled">false</setting></event>
+  <event name="jdk.ObjectAllocationSample">
+    <setting name="enabled">true</setting>
+    <setting name="throttle">150/s</setting>
+  </event>
+  <event name="jdk.JavaMonitorEnter"><setting name="enabled">true</setting><setting name="threshold">8 ms</setting></event>
+  <event name="jdk.ThreadPark"><setting name="enabled">true</setting><setting name="threshold">5 ms</setting></event>
+  <event name="jdk.CPUTimeSample"><setting name="enabled">false</setting><setting name="throttle">2ms</setting></event>
+  <control><text name="some-id">999 d</text></control>
+</configuration>
+"#;
+    const MEANING: &str = "cpu=20ms,alloc,alloc.throttle=150/s,lock=5ms";
+
+    /// Applies `text`, in which FILE stands for a file that holds `xml`.
+    fn load(xml: impl AsRef<[u8]>, text: &str) -> Result<Settings, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, xml).unwrap();
+        let text = text.replace("FILE", file.path().to_str().unwrap());
+        Settings::default().apply(&text, Origin::Launch).map_err(|error| error.to_string())
+    }
+
+    #[track_caller]
+    fn assert_means(xml: impl AsRef<[u8]>, items: &str) {
+        assert_eq!(load(xml, "settings=FILE").unwrap().to_string(), load("", items).unwrap().to_string());
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_means_the_same() {
+        assert_means(CLEAN, MEANING);
+        assert_means(format!("\u{feff}\r\n{}", CLEAN.replace('\n', "\r\n")), MEANING);
+        assert_means(
+            CLEAN.replace(">20 ms<", ">\n\t<!-- was 10 -->2<!-- -->0MS <").replace(">true<", "> TRUE <"),
+            MEANING,
+        );
+        assert_means(CLEAN.replace("<event", "<category><event").replace("</event>", "</event></category>"), MEANING);
+    }
+
+    #[test]
+    fn events_can_be_switched_off() {
+        assert_means(CLEAN.replace(">true<", ">false<"), "cpu=off,alloc.throttle=150/s");
+        assert_means(
+            CLEAN.replace("20 ms", "999 d").replace("5 ms", "infinity"),
+            &format!("{MEANING},cpu=off,lock=8ms"),
+        );
+        assert_means("<configuration/>", "");
+    }
+
+    #[test]
+    fn the_cpu_time_sampler_decides_if_it_is_enabled() {
+        let enabled = CLEAN.replace(">false<", ">true<");
+        assert_means(&enabled, &format!("{MEANING},cpu=2ms"));
+        let cpus = std::thread::available_parallelism().unwrap();
+        assert_means(enabled.replace("2ms", "100/s"), &format!("{MEANING},cpu={cpus}0ms"));
+    }
+
+    #[test]
+    fn items_override_the_file_and_make_its_events_required() {
+        let settings = load(CLEAN, "lock=2ms,settings=FILE,cpu=1ms").unwrap();
+        assert_eq!(settings.to_string(), load("", &format!("{MEANING},lock=2ms,cpu=1ms")).unwrap().to_string());
+        assert_eq!(Event::all().filter(|&event| settings.is_optional(event)).collect::<Vec<_>>(), [Event::Alloc]);
+        assert!(!load(CLEAN, "live,settings=FILE").unwrap().is_optional(Event::Alloc));
+    }
+
+    #[test]
+    fn a_wrong_file_is_refused_with_the_place() {
+        for (xml, part) in [
+            (CLEAN.replace("20 ms", "20"), "line 5, jdk.ExecutionSample#period is '20': a duration needs"),
+            (
+                format!("\n{}", CLEAN.replace("20 ms", "1 us")),
+                "line 6, jdk.ExecutionSample#period is '1 us': too small",
+            ),
+            (CLEAN.replace("true", "ture"), "line 4, jdk.ExecutionSample#enabled is 'ture'"),
+            (CLEAN.replace("</configuration>", ""), "not XML"),
+            (CLEAN.replace("2.0", "1.0"), "only version 2"),
+            ("<project/>".into(), "not a .jfc file"),
+            (" ".repeat(2 << 20), "larger than 1m"),
+            ("<a>".repeat(300_000), "not XML"),
+        ] {
+            let message = load(xml, "settings=FILE").unwrap_err();
+            assert!(message.contains(part), "{message}");
+        }
+        assert!(load("", "settings=FILE.jfc").unwrap_err().contains("No such file"));
+    }
+
+    #[test]
+    fn the_mbean_reads_only_jfc_files_in_dir() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = root.path().join("dir");
+        fs::create_dir(&dir).unwrap();
+        for name in ["outside.jfc", "dir/inside.jfc", "dir/inside.xml"] {
+            fs::write(root.path().join(name), CLEAN).unwrap();
+        }
+        std::os::unix::fs::symlink("../outside.jfc", dir.join("link.jfc")).unwrap();
+        let launched = Settings { dir: Some(dir), ..Settings::default() };
+        let read =
+            |name: &str| launched.apply(&format!("settings={name}"), Origin::Jmx).map_err(|error| error.to_string());
+
+        assert_eq!(read("inside.jfc").unwrap().interval(Event::Cpu), Some(20_000_000));
+        assert!(read("link.jfc").is_err());
+        // The same answer whether or not the file is there.
+        for name in ["../outside.jfc", "../absent.jfc", "inside.xml", root.path().join("outside.jfc").to_str().unwrap()]
+        {
+            assert!(read(name).unwrap_err().contains("only .jfc files that lie directly in dir"), "{name}");
+        }
+    }
+}

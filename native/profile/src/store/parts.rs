@@ -132,17 +132,13 @@ impl Parts {
         if !encoder.has_begun() {
             self.prepare_for_chunk(chunk_start)?;
         }
-        let mut records = Vec::new();
-        let mut header = encoder.take(chunk_start, now, &mut records);
-        if let Some(size) = self.current().and_then(|part| part.segment.filler_after(records.len())) {
-            header = encoder.fill(size, &mut records);
-        }
+        let incoming = encoder.next_size();
         // Growing is the one step that a kill can leave untidy, so it should be rare. The room is a hole in the file.
-        let reserve = (16 * records.len() as u64).clamp(256 << 10, 4 << 20).min(self.limits.size / PARTS / 4);
-        self.drop_old(records.len() as u64, reserve, now);
+        let reserve = (16 * incoming).clamp(256 << 10, 4 << 20).min(self.limits.size / PARTS / 4);
+        self.drop_old(incoming, reserve, now);
 
         let part = self.parts.back_mut().ok_or(io::ErrorKind::NotFound)?;
-        part.segment.append(header, &records, reserve)?;
+        part.segment.write(encoder, chunk_start, now, reserve)?;
         part.ended = now;
         part.events += events;
         Ok(())

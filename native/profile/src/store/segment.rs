@@ -11,7 +11,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use crate::jfr::write::{HEADER_SIZE, Header, PAD_SIZE, pad};
+use crate::jfr::write::{Encoder, HEADER_SIZE, Header, PAD_SIZE, pad};
 
 /// A kill cannot tear a write that lies within one page.
 const PAGE: u64 = 4096;
@@ -52,31 +52,30 @@ impl<D: Disk> Segment<D> {
         self.end
     }
 
-    /// The file's length, at most, after [`Self::append`] of that many bytes.
-    pub fn len_after(&self, records: u64, reserve: u64) -> u64 {
-        self.len.max(self.end + HEADER_SIZE as u64 + records + reserve)
-    }
-
     /// The length of the finished chunks, which never change again.
     pub fn finished_len(&self) -> u64 {
         self.open.map_or(self.end, |(offset, _)| offset)
     }
 
-    /// The filler that must follow `records` more bytes, so that the next pad or header does not straddle two pages.
-    pub fn filler_after(&self, records: usize) -> Option<usize> {
-        let header = if self.open.is_some() { 0 } else { HEADER_SIZE };
-        let left = (PAGE - (self.end + (header + records) as u64) % PAGE) as usize;
-        (left < HEADER_SIZE).then_some(left.max(PAD_SIZE))
+    /// The file's length, at most, once `records` more bytes are written.
+    pub fn len_after(&self, records: u64, reserve: u64) -> u64 {
+        self.len.max(self.end + records + 3 * HEADER_SIZE as u64 + reserve)
     }
 
-    /// Adds `records` to the open chunk, or begins a chunk with them. If the file must grow, it takes `reserve` more.
-    /// On failure readers see the file as it was, once [`Self::seal`] has succeeded.
-    pub fn append(&mut self, header: Header, records: &[u8], reserve: u64) -> io::Result<()> {
-        match self.open {
-            Some((offset, old)) => self.extend(offset, old, header, records, reserve)?,
-            None => self.begin(header, records)?,
+    /// Adds what the encoder holds to the open chunk, or begins a chunk with it. If the file must grow, it takes
+    /// `reserve` bytes more. After a failure, [`Self::seal`] takes the file back to what it held.
+    pub fn write(&mut self, encoder: &mut Encoder, chunk_start: u64, now: u64, reserve: u64) -> io::Result<()> {
+        let (offset, mut records) = (self.finished_len(), Vec::new());
+        let mut header = encoder.take(chunk_start, now, &mut records);
+        // The next pad or header must not straddle two pages.
+        let left_in_page = (PAGE - (offset + header.size) % PAGE) as usize;
+        if left_in_page < HEADER_SIZE {
+            header = encoder.fill(left_in_page.max(PAD_SIZE), &mut records);
         }
-        let offset = self.finished_len();
+        match self.open {
+            Some((_, old)) => self.extend(offset, old, header, &records, reserve)?,
+            None => self.begin(header, &records)?,
+        }
         self.open = Some((offset, header));
         self.end = offset + header.size;
         Ok(())

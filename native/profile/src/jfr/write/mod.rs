@@ -98,6 +98,12 @@ impl Encoder {
         self.header.size > 0
     }
 
+    /// At most this many bytes are taken next.
+    pub(crate) fn next_size(&self) -> u64 {
+        const CHECKPOINT_FRAME: usize = 512;
+        self.pending_bytes() + (CHECKPOINT_FRAME + if self.has_begun() { 0 } else { metadata::RECORD.len() }) as u64
+    }
+
     pub(crate) fn pending_bytes(&self) -> u64 {
         (self.events.len() + self.pools.pending_bytes()) as u64
     }

@@ -13,7 +13,7 @@ use jtally_sampler::clock;
 use jtally_sampler::lanes::Record;
 
 use crate::buffers::Buffers;
-use crate::cpu::{self, Cpu};
+use crate::cpu::{Cpu, debts};
 use crate::events::{self, Sample, Source, throttling};
 use crate::ledger::Account;
 use crate::output::{Output, Who};
@@ -102,7 +102,7 @@ impl Pipeline {
     }
 
     fn drain(&mut self, env: &mut Env, out: &mut Output, patience: Duration) {
-        let debts = cpu::take_debts();
+        let debts = debts::take();
         self.retired.extend(threads::take_retired());
         let complete = self.buffers.collect(patience);
         self.resolver.maintain(env);
@@ -110,9 +110,10 @@ impl Pipeline {
         for record in self.buffers.records() {
             self.samples += 1;
             let resolved = self.resolver.resolve(env, record.stack);
-            let carrier = names.entry(record.identity).or_insert_with(|| match threads::identity(record.identity) {
-                Some(identity) => identity.thread(env),
-                None => threads::unknown(),
+            let (identity, carrier) = names.entry(record.identity).or_insert_with(|| {
+                let identity = threads::identity(record.identity);
+                let thread = identity.as_ref().map_or_else(threads::unknown, |identity| identity.thread(env));
+                (identity, thread)
             });
             let who = who(env, &record, carrier, resolved.virtual_name);
             let sample = Sample {
@@ -123,14 +124,19 @@ impl Pipeline {
                 payload: record.payload,
             };
             match EVENTS[usize::from(record.event)].event {
-                Event::Cpu => self.cpu.sample(&sample, Account::of(resolved.outcome, carrier, &sample.stack), out),
+                Event::Cpu => self.cpu.sample(
+                    &sample,
+                    identity.as_deref(),
+                    Account::of(resolved.outcome, carrier, &sample.stack),
+                    out,
+                ),
                 event => {
                     let serving = self.sources.iter_mut().filter(|source| source.events().contains(&event));
                     serving.for_each(|source| source.sample(env, event, &sample, out));
                 }
             }
         }
-        debts.into_iter().for_each(|debt| cpu::pay(env, debt, out));
+        self.cpu.pay(env, debts, out);
         if complete {
             threads::forget(&mut self.retired);
         }

@@ -66,7 +66,7 @@ impl Recording {
     }
 
     pub fn cpu(&mut self, Attribution { who, stack, account }: &Attribution, time: u64, weight: u64) {
-        let Some(period) = self.interval(Event::Cpu) else { return };
+        let Some(period) = self.interval(Event::Cpu).filter(|_| weight > 0) else { return };
         if !self.admit(Event::Cpu, Some(who), time) {
             self.ledger.add(if *account == Account::Profiler { *account } else { Account::Filtered }, weight);
             return;

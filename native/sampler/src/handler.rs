@@ -4,14 +4,12 @@ use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::memory::{Live, Memory};
-use crate::meter::Pool;
 use crate::slot::{BY_DESCRIPTOR, BY_TIMER, Metering, Slot};
 use crate::{clock, lanes, throttle, walk};
 
 /// The CPU event's row in the events table.
 pub const CPU_EVENT: u8 = 0;
 
-pub static POOL: Pool = Pool::new();
 /// CPU time whose samples found every lane full.
 pub static LOST: AtomicU64 = AtomicU64::new(0);
 pub static SIGNALS: AtomicU64 = AtomicU64::new(0);
@@ -66,6 +64,7 @@ unsafe fn sample(slot: &Slot, info: &SignalInfo, context: *mut libc::ucontext_t)
     }
     let cpu = || clock::read(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
     let period = metering.meter.period();
+    let was_ticked = metering.meter.is_ticked();
     let samples = if info.code == POLL_IN {
         let Some(descriptor) = metering.perf_descriptor else { return };
         let payment = metering.meter.on_sub_tick(cpu);
@@ -81,14 +80,18 @@ unsafe fn sample(slot: &Slot, info: &SignalInfo, context: *mut libc::ucontext_t)
         }
         // SAFETY: the caller's promise.
         let in_kernel = metering.perf_descriptor.is_some() && interrupted_kernel(unsafe { &*context });
-        let payment = metering.meter.on_tick(info.overruns.max(0) as u64, in_kernel, &POOL, cpu);
+        let payment = metering.meter.on_tick(info.overruns.max(0) as u64, in_kernel, cpu);
         if let Some(expiry) = payment.rearm {
             set_timer(info.timer, libc::TIMER_ABSTIME, expiry, period);
         }
         payment.samples
     };
-    let Some(weight) = Some(samples * period).filter(|weight| *weight != 0) else { return };
-    let Some(weight) = throttle::admit(CPU_EVENT.into(), weight) else { return };
+    let weight = match samples {
+        // The first tick is walked even if nothing is due: it may be the only sight of a short thread.
+        0 => (metering.meter.is_ticked() && !was_ticked).then_some(0),
+        _ => throttle::admit(CPU_EVENT.into(), samples * period),
+    };
+    let Some(weight) = weight else { return };
     let walk = |scratch: &mut _, out: &mut _| {
         // SAFETY: the context is the current thread's, and so is the target.
         Some(unsafe { walk::interrupted(context.cast(), slot.target(), scratch, out) })

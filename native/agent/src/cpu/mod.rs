@@ -1,5 +1,6 @@
 //! CPU sampling: a timer for every thread, perf for the steady ones, and the accounts of what no signal reached.
 
+pub mod debts;
 mod perf;
 mod signal;
 mod steady;
@@ -13,24 +14,22 @@ use anyhow::{Context, Result, ensure};
 use jni::Env;
 use jtally_profile::events::Event;
 use jtally_profile::settings::{Engine, Settings};
-use jtally_profile::stack::Stack;
 use jtally_sampler::clock;
-use jtally_sampler::handler::{CPU_EVENT, LOST, POOL};
+use jtally_sampler::handler::CPU_EVENT;
 
-use self::thread::{DEBTS, METERED, OUT_OF_TIMERS, PLAN, Plan};
-pub use self::thread::{Debt, ThreadState, farewell, welcome, welcome_late};
+use self::debts::{Claimant, Debt, Settlement};
+use self::thread::{METERED, OUT_OF_TIMERS, PLAN, Plan};
+pub use self::thread::{ThreadState, farewell, welcome, welcome_late};
 use crate::events::Sample;
 use crate::ledger::Account;
-use crate::output::{Attribution, Output, Who};
+use crate::output::{Attribution, Output};
 use crate::policy::Chore;
-use crate::threads::{self, OsThread, own, scan};
+use crate::threads::{self, Identity, OsThread, own, scan};
 
 const _: () = assert!(CPU_EVENT == Event::Cpu as u8);
 
 /// CPU time that signals may leave unpaid before a thread counts as out of their reach.
 const MAX_ARREARS: u64 = 100_000_000;
-/// What the pool may keep for short threads yet to come, in ticks.
-const POOL_TICKS: u64 = 32;
 
 #[derive(Default)]
 enum SubTick {
@@ -47,6 +46,7 @@ pub struct Cpu {
     sub_tick: SubTick,
     /// The part of the process's clock that is accounted for outside `METERED`, or from before sampling began.
     unmetered: i64,
+    settlement: Settlement,
     scan: Chore,
     sweep: Chore,
     warned_of_timers: bool,
@@ -58,6 +58,7 @@ impl Cpu {
             plan: None,
             sub_tick: SubTick::default(),
             unmetered: 0,
+            settlement: Settlement::default(),
             scan: Chore::every(10_000_000),
             sweep: Chore::every(250_000_000),
             warned_of_timers: false,
@@ -90,24 +91,22 @@ impl Cpu {
         let process = clock::process_cpu();
         let previous = std::mem::replace(&mut self.plan, plan);
         if previous.is_none() {
-            POOL.clear();
             self.unmetered = process as i64 - METERED.load(Relaxed) as i64;
         }
         enact(plan);
         if let Some(previous) = previous {
-            self.settle_strays(previous, process, 0);
+            self.owe_unseen(previous, process);
         }
         Ok(previous.is_some())
     }
 
-    pub fn sample(&mut self, sample: &Sample, account: Account, out: &mut Output) {
+    pub fn sample(&mut self, sample: &Sample, identity: Option<&Identity>, account: Account, out: &mut Output) {
         let attribution = Attribution { who: sample.who.clone(), stack: sample.stack.clone(), account };
         out.cpu(&attribution, sample.time, sample.weight);
-        if let Some(thread) = threads::find(sample.who.thread.os_id) {
-            *thread.cpu.lock().latest.lock() = Some(attribution);
-            if account != Account::Profiler {
-                self.choose_source(&thread, sample.time);
-            }
+        let Some(identity) = identity else { return };
+        identity.sightings.lock().add(attribution);
+        if let Some(thread) = threads::find(identity.tid).filter(|_| account != Account::Profiler) {
+            self.choose_source(&thread, sample.time);
         }
     }
 
@@ -170,18 +169,24 @@ impl Cpu {
                 self.choose_source(&thread, now);
             }
         }
-        self.settle_strays(plan, process, POOL_TICKS * clock::tick());
+        self.owe_unseen(plan, process);
     }
 
     /// Turns CPU time that belongs to no known thread into samples.
-    fn settle_strays(&mut self, plan: Plan, process: u64, pool_reserve: u64) {
+    fn owe_unseen(&mut self, plan: Plan, process: u64) {
         let period = plan.period.get();
         let unseen = (process as i64 - METERED.load(Relaxed) as i64 - self.unmetered).max(0) as u64 / period * period;
         self.unmetered += unseen as i64;
-        let missed = POOL.overflow(plan.period, pool_reserve) * period;
-        let strays = [(unseen, Account::UnseenThreads), (missed, Account::BetweenTicks)];
-        let debts = strays.into_iter().filter(|(weight, _)| *weight > 0);
-        DEBTS.lock().extend(debts.map(|(weight, account)| Debt { identity: None, weight, account, latest: None }));
+        if unseen > 0 {
+            debts::owe(None, unseen, Account::UnseenThreads, Claimant::Nobody);
+        }
+    }
+
+    pub fn pay(&mut self, env: &mut Env, debts: Vec<Debt>, out: &mut Output) {
+        debts.into_iter().for_each(|debt| self.settlement.pay(env, debt, out));
+        if self.plan.is_none() {
+            self.settlement.close(out);
+        }
     }
 }
 
@@ -213,26 +218,4 @@ fn choose_sub_tick(engine: Engine, signal: i32) -> Result<SubTick> {
             SubTick::All
         }
     })
-}
-
-/// Debts are taken before the lanes are emptied and paid afterwards, so that each thread's latest sample is known.
-pub fn take_debts() -> Vec<Debt> {
-    let mut debts = std::mem::take(&mut *DEBTS.lock());
-    match LOST.swap(0, Relaxed) {
-        0 => {}
-        weight => debts.push(Debt { identity: None, weight, account: Account::BufferFull, latest: None }),
-    }
-    debts
-}
-
-pub fn pay(env: &mut Env, debt: Debt, out: &mut Output) {
-    let attribution = debt.latest.and_then(|latest| latest.lock().clone()).unwrap_or_else(|| {
-        let thread = match &debt.identity {
-            Some(identity) => identity.thread(env),
-            None => threads::unknown(),
-        };
-        let account = if own::contains(thread.os_id) { Account::Profiler } else { debt.account };
-        Attribution { who: Who { thread, labels: None }, stack: Stack::reason(debt.account.reason()), account }
-    });
-    out.cpu(&attribution, clock::now(), debt.weight);
 }

@@ -2,23 +2,21 @@
 
 use std::io;
 use std::num::NonZeroU64;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use jtally_sampler::handler::POOL;
 use jtally_sampler::meter::Meter;
 use jtally_sampler::slot::Metering;
 use jtally_sampler::{claim::Claim, clock};
 use parking_lot::Mutex;
 
+use super::debts::{self, Claimant};
 use super::perf::Perf;
 use super::steady::Pace;
 use super::timer::Timer;
 use crate::buffers;
 use crate::ledger::Account;
-use crate::output::Attribution;
-use crate::threads::{Identity, OsThread};
+use crate::threads::OsThread;
 
 /// How every thread is to be sampled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,23 +29,6 @@ pub struct Plan {
 pub static PLAN: Mutex<Option<Plan>> = Mutex::new(None);
 /// The CPU time of all threads that has been under a meter.
 pub static METERED: AtomicU64 = AtomicU64::new(0);
-pub static DEBTS: Mutex<Vec<Debt>> = Mutex::new(Vec::new());
-
-/// Threads end whether or not the drain thread keeps up.
-const MAX_DEBTS: usize = 100_000;
-
-/// The latest sample of a thread.
-pub type Latest = Arc<Mutex<Option<Attribution>>>;
-
-/// CPU time that no signal paid.
-pub struct Debt {
-    /// `None` if the thread is not known.
-    pub identity: Option<Arc<Identity>>,
-    pub weight: u64,
-    pub account: Account,
-    /// Set if the time directly follows the thread's latest sample, which then stands for it too.
-    pub latest: Option<Latest>,
-}
 
 #[derive(Default)]
 pub struct ThreadState {
@@ -58,7 +39,6 @@ pub struct ThreadState {
     clock: Option<u64>,
     welcomed: bool,
     ended: bool,
-    pub latest: Latest,
     pub pace: Pace,
 }
 
@@ -133,13 +113,20 @@ impl ThreadState {
         let Some(plan) = self.plan.take() else { return false };
         let stopped = metering(thread).and_then(|mut claim| claim.take());
         (self.timer, self.perf) = (None, None);
-        let Some(Metering { meter, .. }) = stopped else { return false };
+        let Some(Metering { mut meter, .. }) = stopped else { return false };
         // A thread that ended unannounced took its clock with it.
         let clock = clock::thread_cpu(thread.tid).unwrap_or_else(|| meter.reached());
         let clock = self.advance(clock);
-        let samples = meter.close(clock, &POOL);
-        let latest = meter.is_usual_delay(samples).then(|| self.latest.clone());
-        owe(thread, samples * plan.period.get(), Account::BetweenTicks, latest);
+        let samples = meter.write_off(clock);
+        let claimant = match meter.used(clock) {
+            _ if !meter.is_usual_delay(samples) => Claimant::Nobody,
+            life if self.ended && debts::is_short(life) => Claimant::ShortThread { life },
+            _ => Claimant::Latest,
+        };
+        // A short thread that was seen may speak for others, even if it is owed nothing itself.
+        if samples > 0 || meter.is_ticked() && matches!(claimant, Claimant::ShortThread { .. }) {
+            debts::owe(Some(thread.identity()), samples * plan.period.get(), Account::BetweenTicks, claimant);
+        }
         true
     }
 
@@ -155,7 +142,11 @@ impl ThreadState {
         let before = self.plan.and(self.clock)?;
         let clock = self.advance(clock::thread_cpu(thread.tid)?);
         // If a handler is at work, the thread is being paid.
-        let arrears = thread.slot.metering.try_claim().and_then(|claim| Some(claim.as_ref()?.meter.arrears(clock)));
+        let arrears = thread
+            .slot
+            .metering
+            .try_claim()
+            .and_then(|claim| claim.as_ref().map(|Metering { meter, .. }| meter.arrears(clock) * meter.period()));
         Some((clock - before, arrears.unwrap_or(0)))
     }
 
@@ -169,7 +160,9 @@ impl ThreadState {
         let Some(mut claim) = thread.slot.metering.try_claim().filter(|_| self.plan.is_some()) else { return };
         let weight = claim.as_mut().map_or(0, |metering| metering.meter.write_off(clock) * metering.meter.period());
         drop(claim);
-        owe(thread, weight, account, None);
+        if weight > 0 {
+            debts::owe(Some(thread.identity()), weight, account, Claimant::Nobody);
+        }
     }
 
     pub fn is_on_perf(&self) -> bool {
@@ -194,18 +187,6 @@ impl ThreadState {
             metering.meter.end_sub_tick();
         }
         self.perf = None;
-    }
-}
-
-fn owe(thread: &OsThread, weight: u64, account: Account, latest: Option<Latest>) {
-    if weight > 0 {
-        let debt = Debt { identity: Some(thread.identity()), weight, account, latest };
-        let mut debts = DEBTS.lock();
-        if debts.len() < MAX_DEBTS {
-            debts.push(debt);
-        } else {
-            jtally_sampler::handler::LOST.fetch_add(weight, Relaxed);
-        }
     }
 }
 

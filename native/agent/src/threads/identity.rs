@@ -11,6 +11,7 @@ use jtally_sampler::clock;
 use parking_lot::Mutex;
 
 use super::java;
+use crate::cpu::debts::Sightings;
 
 /// How old a name may be. A Java thread's is cheap to read and decides `threads=`; a native one's comes from `/proc`.
 const JAVA_NAME_AGE: u64 = 5_000_000;
@@ -22,6 +23,8 @@ pub struct Identity {
     pub tid: u32,
     /// 0 unless it is a Java thread.
     pub java_id: u64,
+    /// Shared with the thread's earlier identities, since its CPU clock is the same.
+    pub sightings: Arc<Mutex<Sightings>>,
     names: Mutex<Names>,
 }
 
@@ -34,17 +37,22 @@ struct Names {
 }
 
 impl Identity {
-    fn new(tid: u32, java_id: u64, names: Names) -> Arc<Self> {
+    fn new(tid: u32, java_id: u64, sightings: Arc<Mutex<Sightings>>, names: Names) -> Arc<Self> {
         static NEXT_KEY: AtomicU64 = AtomicU64::new(1);
-        Arc::new(Self { key: NEXT_KEY.fetch_add(1, Relaxed), tid, java_id, names: Mutex::new(names) })
+        Arc::new(Self { key: NEXT_KEY.fetch_add(1, Relaxed), tid, java_id, sightings, names: Mutex::new(names) })
     }
 
     pub(super) fn native(tid: u32) -> Arc<Self> {
-        Self::new(tid, 0, Names::default())
+        Self::new(tid, 0, Arc::default(), Names::default())
     }
 
-    pub(super) fn java(tid: u32, java_id: u64, object: Global<JObject<'static>>) -> Arc<Self> {
-        Self::new(tid, java_id, Names { object: Some(Arc::new(object)), ..Names::default() })
+    pub(super) fn succeed(&self, java_id: u64, object: Global<JObject<'static>>) -> Arc<Self> {
+        Self::new(
+            self.tid,
+            java_id,
+            self.sightings.clone(),
+            Names { object: Some(Arc::new(object)), ..Names::default() },
+        )
     }
 
     /// The thread under its present name, or its last if it has ended.

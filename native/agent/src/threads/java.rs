@@ -11,7 +11,7 @@ use jni::sys::{JNIEnv, jobject};
 use jni::{Env, jni_sig, jni_str};
 use jvmti2_sys::{jvmtiEnv, jvmtiEvent, jvmtiThreadInfo};
 
-use super::{Identity, OsThread, REGISTRY};
+use super::{OsThread, REGISTRY};
 use crate::jvmti::{self, Jvmti, guard_jni};
 use crate::{cpu, hotspot, jvmti_call};
 
@@ -94,7 +94,7 @@ fn identify(env: &mut Env, thread: &OsThread, object: &JObject, jni_env: usize) 
     if thread.slot.java_id.load(Relaxed) == java_id {
         return Ok(());
     }
-    let identity = Identity::java(thread.tid, java_id, env.new_global_ref(object)?);
+    let identity = thread.identity().succeed(java_id, env.new_global_ref(object)?);
     let mut current = thread.identity.lock();
     // Ids only grow, so a smaller one is news that came late.
     if current.java_id < java_id {

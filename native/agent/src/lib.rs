@@ -17,6 +17,7 @@ mod pipeline;
 mod policy;
 mod preamble;
 mod recording;
+mod remote;
 mod session;
 mod spans;
 mod stacks;
@@ -41,8 +42,11 @@ type EntryPoint = unsafe extern "system" fn(*mut jni::sys::JavaVM, *const c_char
 /// Only the JVM calls this.
 #[unsafe(no_mangle)]
 pub unsafe extern "system" fn Agent_OnLoad(vm: *mut jni::sys::JavaVM, options: *const c_char, _: *mut c_void) -> jint {
+    let launch = |vm: &JavaVM, options: &str| {
+        remote::launch_options(options)?.map_or(Ok(()), |options| load(vm, &options, Origin::Launch, None))
+    };
     // SAFETY: the JVM's promise.
-    unsafe { enter(c"Agent_OnLoad", vm, options, |vm, options| load(vm, options, Origin::Launch, None)) }
+    unsafe { enter(c"Agent_OnLoad", vm, options, launch) }
 }
 
 /// # Safety
@@ -53,8 +57,7 @@ pub unsafe extern "system" fn Agent_OnAttach(
     options: *const c_char,
     _: *mut c_void,
 ) -> jint {
-    let attach =
-        |vm: &JavaVM, options: &str| vm.with_local_frame(16, |env| load(vm, options, Origin::CommandLine, Some(env)));
+    let attach = |vm: &JavaVM, options: &str| vm.with_local_frame(16, |env| remote::on_attach(vm, env, options));
     // SAFETY: the JVM's promise.
     unsafe { enter(c"Agent_OnAttach", vm, options, attach) }
 }

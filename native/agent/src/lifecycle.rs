@@ -91,4 +91,5 @@ unsafe extern "system" fn on_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jobject
 
 unsafe extern "system" fn on_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
     guard("at exit", || control::execute(Command::Shutdown, Origin::Launch));
+    crate::remote::close();
 }

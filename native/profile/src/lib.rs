@@ -4,6 +4,8 @@
 
 pub mod events;
 
+pub mod remote;
+
 pub mod settings;
 
 pub mod stack;

@@ -18,7 +18,7 @@ use std::time::Duration;
 use log::LevelFilter;
 
 use self::syntax::Item;
-pub use self::syntax::join;
+pub use self::syntax::{item, join};
 pub use self::table::{Row, rows};
 pub use self::threads::Threads;
 pub use self::trigger::Trigger;

@@ -93,6 +93,11 @@ fn value(text: &str) -> Result<(String, &str), &'static str> {
     }
 }
 
+/// One item, quoted if need be.
+pub fn item(key: &str, value: &str) -> String {
+    Item::new(key, value).to_string()
+}
+
 /// Makes one text of a command line's arguments, each of which is one item or several with commas between them.
 pub fn join(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let texts: Vec<String> = arguments.into_iter().map(|argument| requote(argument.as_ref())).collect();

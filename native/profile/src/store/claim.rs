@@ -29,6 +29,11 @@ pub(super) fn is_live(file: &File) -> bool {
     flock(file, FlockOperation::NonBlockingLockShared) == Err(Errno::WOULDBLOCK)
 }
 
+/// Whether a running recording writes `path`.
+pub fn is_in_use(path: &Path) -> bool {
+    existing(path).is_ok_and(|file| file.as_ref().is_some_and(is_live))
+}
+
 pub(super) fn is_deleted(file: &File) -> bool {
     file.metadata().map_or(true, |metadata| metadata.nlink() == 0)
 }

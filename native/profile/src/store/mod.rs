@@ -14,9 +14,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use self::claim::Claim;
+pub use self::claim::is_in_use;
 use self::loss::Loss;
-pub use self::names::expand_for;
-pub(crate) use self::names::{check_pattern, confine, expand, folder_of};
+pub(crate) use self::names::{check_pattern, confine, expand};
+pub use self::names::{expand_for, folder_of, literal};
 use self::parts::{Limits, Parts, Place};
 use self::ring::Folder;
 pub use self::snapshot::{Destination, Snapshot};

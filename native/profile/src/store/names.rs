@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::Error;
 use crate::report::Format;
 
-pub(crate) fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -69,6 +69,11 @@ pub fn expand_for(pattern: &Path, pid: u32) -> PathBuf {
         't' => timestamp()[.."20270131-235959".len()].to_owned(),
         _ => std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_"),
     })
+}
+
+/// The pattern that stands for `path` itself.
+pub fn literal(path: &Path) -> String {
+    path.to_string_lossy().replace('%', "%%")
 }
 
 pub(super) fn substitute(pattern: &Path, value: impl Fn(char) -> String) -> PathBuf {

@@ -1,10 +1,16 @@
 //! The `jtally` command.
 
+mod arguments;
 mod commands;
+mod folder;
+mod jvm;
 mod library;
+mod output;
 mod recordings;
+mod signals;
 mod table;
 mod terminal;
+mod visit;
 
 use std::process::ExitCode;
 
@@ -14,7 +20,12 @@ use crate::commands::*;
 
 /// A sampling profiler for the JVM whose profile adds up
 #[derive(Parser)]
-#[command(version, styles = terminal::HELP_STYLES)]
+#[command(version, styles = terminal::HELP_STYLES, after_help = terminal::examples(&[
+    "jtally run -o app.html -- java -jar app.jar      # from launch",
+    "jtally record MyApp -d 30s -o app.html           # a running JVM",
+    "jtally top MyApp",
+    "jtally summary app.jfr",
+]))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,6 +33,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    List(list::Args),
+    Record(record::Args),
+    Top(top::Args),
+    Start(start::Args),
+    Configure(configure::Args),
+    Dump(dump::Args),
+    Stop(stop::Args),
+    Status(status::Args),
     Summary(summary::Args),
     Convert(convert::Args),
     Diff(diff::Args),
@@ -31,6 +51,15 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Run(args) => args.run(),
+        Command::List(args) => args.run(),
+        Command::Record(args) => args.run(),
+        Command::Top(args) => args.run(),
+        Command::Start(args) => args.run(),
+        Command::Configure(args) => args.run(),
+        Command::Dump(args) => args.run(),
+        Command::Stop(args) => args.run(),
+        Command::Status(args) => args.run(),
         Command::Summary(args) => args.run(),
         Command::Convert(args) => args.run(),
         Command::Diff(args) => args.run(),

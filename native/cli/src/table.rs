@@ -9,7 +9,7 @@ use serde::Serialize;
 
 const INDENT: &str = "  ";
 const GAP: &str = "  ";
-const BAR_WIDTH: usize = 10;
+pub const BAR_WIDTH: usize = 10;
 const MIN_NAME_WIDTH: usize = 24;
 
 /// Nothing in a pipe, where lines stay whole for `grep`.
@@ -96,9 +96,14 @@ pub fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
 
 /// A share from 0 to 1, drawn.
 pub fn bar(share: f64) -> String {
+    style(format!("{:BAR_WIDTH$}", blocks(share))).cyan().to_string()
+}
+
+/// A [`bar`] without its colour.
+pub fn blocks(share: f64) -> String {
     const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
     let eighths = (share.clamp(0.0, 1.0) * (8 * BAR_WIDTH) as f64).round() as usize;
-    style(format!("{:BAR_WIDTH$}", "█".repeat(eighths / 8) + PARTS[eighths % 8])).cyan().to_string()
+    "█".repeat(eighths / 8) + PARTS[eighths % 8]
 }
 
 pub fn dim(text: impl Display) -> String {

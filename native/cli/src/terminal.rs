@@ -3,9 +3,11 @@
 //! Results go to standard output and all else to standard error. Colour comes from `console::style`, which heeds
 //! `NO_COLOR` and leaves a pipe plain.
 
+use std::borrow::Borrow;
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Style, Styles};
@@ -60,6 +62,10 @@ pub fn warn(message: impl Display) {
     say(style("jtally: warning:").yellow().bold(), message);
 }
 
+pub fn error(message: impl Display) {
+    say(style("jtally: error:").red().bold(), message);
+}
+
 fn say(prefix: console::StyledObject<&str>, message: impl Display) {
     let lines: Vec<String> = message.to_string().lines().map(|line| inert(line).to_string()).collect();
     // There is nowhere left to report a failure to report.
@@ -75,9 +81,21 @@ pub fn progress(message: impl Into<String>, length: u64) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// The "Examples" section of a command's help.
+/// Like [`progress`], for work that has no known end.
+pub fn spinner(message: impl Into<String>) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed:>3} {wide_msg}").expect("a valid template");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner.with_message(message.into())
+}
+
+/// A section of a command's help.
+pub fn section(title: &str, lines: &[impl Borrow<str>]) -> String {
+    format!("{HEADING}{title}:{HEADING:#}\n  {}", lines.join("\n  "))
+}
+
 pub fn examples(lines: &[&str]) -> String {
-    format!("{HEADING}Examples:{HEADING:#}\n  {}", lines.join("\n  "))
+    section("Examples", lines)
 }
 
 /// Reports a command's failure, and gives the exit code.
@@ -87,7 +105,7 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
             // What a shell shows for a program that SIGPIPE ended.
             return ExitCode::from(128 + libc::SIGPIPE as u8);
         }
-        say(style("jtally: error:").red().bold(), format_args!("{error:#}"));
+        self::error(format_args!("{error:#}"));
         ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
     })
 }

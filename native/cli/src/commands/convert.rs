@@ -70,7 +70,7 @@ fn print(recordings: &Recordings, options: &Options, format: Format) -> Result<C
 }
 
 /// Says what the output does not show by itself.
-fn tell(converted: &Converted, options: &Options, format: Format) {
+pub fn tell(converted: &Converted, options: &Options, format: Format) {
     converted.damage.iter().for_each(terminal::warn);
     converted.notes.iter().for_each(terminal::note);
     match converted.measures.as_deref() {

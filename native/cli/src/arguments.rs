@@ -1,0 +1,86 @@
+//! The arguments that several commands share.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use jtally_profile::settings::{self, Origin, Settings};
+
+use crate::terminal::{self, Usage};
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The JVM: its pid, main class or jar, as `jtally list` shows them
+    #[arg(value_name = "TARGET")]
+    pub name: String,
+}
+
+#[derive(clap::Args)]
+pub struct Items {
+    /// What to record, such as cpu=1ms, wall, alloc or lock; --help lists all settings
+    #[arg(value_name = "SETTING")]
+    items: Vec<String>,
+}
+
+impl Items {
+    /// `base` with the items on top.
+    pub fn over(&self, base: &Settings) -> Result<Settings> {
+        Ok(base.apply(&settings::join(&self.items), Origin::CommandLine).map_err(|error| Usage(error.to_string()))?)
+    }
+
+    /// The text that makes an agent arrive at `resolved`. A `.jfc` file is on the caller's side, so it is spelled out.
+    pub fn text(&self, resolved: &Settings) -> String {
+        let typed = settings::join(&self.items);
+        if typed.to_ascii_lowercase().contains(".jfc") { resolved.to_string() } else { typed }
+    }
+}
+
+/// The settings that concern a JVM's own recording, which `record` and `top` leave alone.
+const OF_THE_MAIN_RECORDING: &[&str] = &[
+    "start",
+    "dir",
+    "maxage",
+    "maxsize",
+    "trigger",
+    "trigger.cooldown",
+    "trigger.keep",
+    "upload",
+    "overhead",
+    "startup",
+    "startup.max",
+];
+
+pub fn is_for_a_visit(key: &str) -> bool {
+    !OF_THE_MAIN_RECORDING.contains(&key)
+}
+
+/// Refuses settings that `command` would silently ignore.
+pub fn check_visit(command: &str, settings: &Settings) -> Result<()> {
+    match OF_THE_MAIN_RECORDING.iter().find(|key| settings.value(key) != Settings::default().value(key)) {
+        Some(key) => bail!(Usage(format!("`{key}` does nothing in `jtally {command}`. Give it to `jtally start`."))),
+        None => Ok(()),
+    }
+}
+
+/// The file that `-o` or `file=` names.
+pub fn output<'a>(option: Option<&'a Path>, settings: &'a Settings) -> Result<Option<&'a Path>> {
+    let setting = Some(settings.file.as_path()).filter(|&file| file != Settings::default().file);
+    if option.is_some() && setting.is_some() && option != setting {
+        bail!(Usage("-o and file= name different files. Give one of them.".into()));
+    }
+    Ok(option.or(setting))
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = settings::parse_duration(text)?;
+    if duration.is_zero() { Err("it must be longer than 0".into()) } else { Ok(duration) }
+}
+
+/// The end of a command's `--help`: its examples, and those settings that it takes.
+pub fn long_help(examples: &[&str], takes: impl Fn(&str) -> bool) -> String {
+    let rows = settings::rows().iter().filter(|row| takes(&row.key));
+    let lines: Vec<String> =
+        rows.map(|row| format!("{:<30} {}", format!("{}={}", row.key, row.default()), row.meaning)).collect();
+    let settings = terminal::section("Settings, with their defaults (a bare key means on)", &lines);
+    format!("{settings}\n\n{}", terminal::examples(examples))
+}

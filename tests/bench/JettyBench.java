@@ -21,7 +21,7 @@ public final class JettyBench implements Benchmark {
 
     @Override
     public void run(Jdk jdk) throws Exception {
-        Child jvm = Switch.launch(jdk.workload("Shop").libraries("jetty", "slf4j").flags("-Xms512m", "-Xmx512m"));
+        Child jvm = Switch.launch(jdk.workload("JettyService").libraries("jetty", "slf4j").flags("-Xms512m", "-Xmx512m"));
         HttpLoad load = new HttpLoad(Integer.parseInt(jvm.expect("port")));
         load.flatOut(Duration.ofSeconds(20));
 

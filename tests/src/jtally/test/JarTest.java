@@ -92,7 +92,8 @@ class JarTest {
         }
     }
 
-    @OnJdks({8, 25})
+    /** This JVM's attach API does not understand JDK 8's answers. */
+    @OnJdks({11, 25})
     void attachedCopiesJoinTheFirst(Jdk jdk) throws Exception {
         Child jvm = api(jdk, "running", "wait", "period", "burn a").start();
         jvm.expect("waiting");

@@ -76,7 +76,8 @@ class MBeanTest {
         assertEquals("", jvm.err());
     }
 
-    @OnJdks({8, 25})
+    /** This JVM's attach API does not understand JDK 8's answers. */
+    @OnJdks({11, 25})
     void appearsAfterAttach(Jdk jdk) throws Exception {
         Child withoutServer = jdk.workload("LateJmx").start();
         Child withServer = jdk.workload("Managed").start();

@@ -17,10 +17,10 @@ import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.util.Callback;
 
 /** A Jetty service on loopback that answers with a sorted, compressed list in JSON. Prints "port NUMBER". */
-public final class Shop {
+public final class JettyService {
     private record Item(int id, int cents) {}
 
-    private Shop() {}
+    private JettyService() {}
 
     public static void main(String[] args) throws Exception {
         Server server = new Server(new InetSocketAddress("127.0.0.1", 0));

@@ -20,6 +20,8 @@ public final class Managed {
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = in.readLine()) != null; ) {
             burn(Long.parseLong(line));
+            // The time after a thread's last sample goes to that sample's stack, which must not be the burn's.
+            Work.forCpu(20_000_000);
             System.out.println("done");
         }
         server.stop();

@@ -1,6 +1,7 @@
 package jtally.test;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.junit.jupiter.api.Assertions.assertAll;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
@@ -28,6 +29,7 @@ import jtally.harness.Project;
 import jtally.harness.Recording;
 import jtally.harness.Sandbox;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
 
 /** The MBean from {@code -agentpath} alone. This JVM is the remote client. */
 class MBeanTest {
@@ -219,18 +221,22 @@ class MBeanTest {
         Jmx jmx = Jmx.connect(jvm);
         jvm.ask("100");
         long expected = burnt(jmx.download());
-        List<Callable<Object>> calls = new ArrayList<>();
-        for (int round = 0; round < 10; round++) {
-            String period = round + 1 + "ms";
-            calls.add(() -> burnt(jmx.dump("same.jfr")) == expected);
-            calls.add(() -> burnt(jmx.download()) == expected);
-            calls.add(() -> jmx.call("configure", "cpu=" + period) == null);
-            calls.add(() -> jmx.get("Status").toString().contains("running"));
+        assertEquals(100, expected, 20);
+        List<Executable> calls = new ArrayList<>();
+        for (int round = 1; round <= 6; round++) {
+            String name = round + ".jfr";
+            String period = round + "ms";
+            calls.add(() -> assertEquals(expected, burnt(jmx.dump(name)), name));
+            calls.add(() -> assertEquals(expected, burnt(jmx.download()), "download"));
+            calls.add(() -> jmx.call("dump", "same.jfr"));
+            calls.add(() -> jmx.set("CpuPeriod", period));
+            calls.add(() -> assertEquals(true, jmx.get("Running")));
         }
         try (ExecutorService callers = Executors.newFixedThreadPool(8)) {
-            for (Future<Object> result : callers.invokeAll(calls)) {
-                assertEquals(true, result.get());
+            for (Future<?> result : calls.stream().map(call -> callers.submit(() -> assertAll(call))).toList()) {
+                result.get();
             }
+            assertEquals(expected, burnt(Recording.read(jvm.folder().resolve("same.jfr"))));
             for (String operation : List.of("stop", "start")) {
                 Object[] arguments = operation.equals("start") ? new Object[] {"file=next.jfr"} : new Object[0];
                 Callable<Boolean> call = () -> attempt(() -> jmx.call(operation, arguments));

@@ -1,13 +1,12 @@
 //! From recordings to a profile, or to a file in any format.
 
-use std::fs::Permissions;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::load::{Builder, Selector};
 use super::recordings::{Remarks, feed_stream};
 use super::{Detail, Error, Filter, Format, Measure, Profile, Recordings, Result, collapsed, html, pprof};
+use crate::store::claim;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -113,13 +112,15 @@ impl Recordings {
 
 /// Writes a file under another name and then renames it, so that `path` never holds half of it.
 pub fn save<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
-    let failed = |source| Error::Write { path: path.into(), source };
-    let mut builder = tempfile::Builder::new();
-    // As for any new file, the umask takes its part.
-    builder.prefix(".jtally-").permissions(Permissions::from_mode(0o666));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| failed(error.kind().into()))?;
-    let result = write(file.as_file_mut())
-        .map_err(|error| if let Error::Io(source) = error { failed(source) } else { error })?;
-    file.persist(path).map_err(|error| failed(error.error))?;
-    Ok(result)
+    let mut result = None;
+    let saved = claim::overwrite(path, || {
+        let (mut file, temporary) = claim::temporary(path)?;
+        result = Some(write(&mut file)?);
+        Ok(temporary)
+    });
+    match saved {
+        Ok(()) => Ok(result.expect("the file has been written")),
+        Err(Error::Io(source)) => Err(Error::Write { path: path.into(), source }),
+        Err(error) => Err(error),
+    }
 }

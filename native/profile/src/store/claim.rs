@@ -49,11 +49,21 @@ pub(super) fn unlock(file: &File) {
 }
 
 /// A new file beside `path`, under a hidden name that goes when it is dropped.
-pub(super) fn temporary(path: &Path) -> io::Result<(File, TempPath)> {
+pub(crate) fn temporary(path: &Path) -> io::Result<(File, TempPath)> {
     // Unlike tempfile's own way, this leaves the permissions to the umask.
     let create = |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
     let made = tempfile::Builder::new().prefix(".jtally-").suffix(".tmp").make_in(names::folder_of(path), create);
     Ok(made?.into_parts())
+}
+
+/// Puts the file that `make` gives at `path`, unless a running recording writes there.
+pub(crate) fn overwrite<E: From<io::Error>>(path: &Path, make: impl FnOnce() -> Result<TempPath, E>) -> Result<(), E> {
+    let outcome = match existing(path)? {
+        Some(old) if is_live(&old) => Err(io::Error::other("a running recording writes that file")),
+        Some(old) => replace(&old, make()?, path),
+        None => make()?.persist(path).map_err(Into::into),
+    };
+    Ok(outcome?)
 }
 
 /// Renames `new` over `old`, and keeps it as private as that was.

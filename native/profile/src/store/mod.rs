@@ -1,6 +1,6 @@
 //! Where a recording goes: a file, a file that is converted at the end, or a flight recorder.
 
-mod claim;
+pub(crate) mod claim;
 mod loss;
 mod names;
 mod parts;

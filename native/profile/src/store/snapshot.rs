@@ -84,12 +84,7 @@ impl Snapshot {
     /// Writes the file in the format of its ending. It appears whole or not at all.
     pub fn save(self, destination: Destination) -> Result<PathBuf, Error> {
         let path = &destination.path;
-        let saved = claim::existing(path).and_then(|old| match old {
-            Some(old) if claim::is_live(&old) => Err(io::Error::other("a running recording writes that file")),
-            Some(old) => claim::replace(&old, self.write_beside(path, destination.format)?, path),
-            None => Ok(self.write_beside(path, destination.format)?.persist(path)?),
-        });
-        saved.map_err(Error::writing(path))?;
+        claim::overwrite(path, || self.write_beside(path, destination.format)).map_err(Error::writing(path))?;
         destination.thin_series();
         Ok(destination.path)
     }

@@ -60,7 +60,9 @@ fn a_merged_and_filtered_file_holds_what_the_filter_keeps() {
         let merged =
             Profile::read(&folder.convert(&Options { filter, ..Options::default() }, Format::Jfr)[..]).unwrap();
         assert_eq!(contents(&merged), contents(&direct));
-        assert_eq!((merged.ledger, merged.duration), (direct.ledger, direct.duration));
+        assert_eq!(merged.ledger, direct.ledger);
+        // The encoder moves chunks that begin together a nanosecond apart.
+        assert!(merged.duration.abs_diff(direct.duration) < 10);
         assert_eq!(merged.gc_pauses.longest, direct.gc_pauses.longest);
         assert_eq!(merged.safepoints.longest, direct.safepoints.longest);
     }

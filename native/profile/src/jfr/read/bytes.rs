@@ -97,11 +97,18 @@ impl<'a> Bytes<'a> {
     pub fn values(&mut self, layout: &[Shape], values: &mut Vec<Raw>, texts: &mut String) -> Result<()> {
         values.clear();
         texts.clear();
+        // A copy stays in registers.
+        let mut rest = *self;
         for shape in layout {
-            // The usual case stays in registers.
-            let value = if let Shape::Varint = shape { Raw::Number(self.varint()?) } else { self.value(shape, texts)? };
-            values.push(value);
+            if let Shape::Varint = shape {
+                values.push(Raw::Number(rest.varint()?));
+            } else {
+                *self = rest;
+                values.push(self.value(shape, texts)?);
+                rest = *self;
+            }
         }
+        *self = rest;
         Ok(())
     }
 

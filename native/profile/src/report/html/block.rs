@@ -18,6 +18,7 @@ use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use serde::Serialize;
 
+use super::order::{self, BATCH, Ranked, prefetch};
 use crate::report::{Row, Stacks, Tally};
 
 /// What a block is made from.
@@ -77,6 +78,8 @@ struct Leaf<'a> {
     frames: &'a [u32],
     top: Option<u32>,
     places: &'a [Place],
+    /// It has at least this many frames in common with the leaf before it.
+    shared: u32,
 }
 
 /// Writes the block's element. `step` must divide every weight.
@@ -89,7 +92,8 @@ pub fn write(source: &mut impl Source, rows: &[Row], step: u64, out: &mut impl W
     let mut places: Vec<Place> = rows.iter().zip(0..).map(place).collect();
     let leaves = sorted_leaves(source.stacks(), &mut places);
     let nodes = write_tree(&leaves, &mut frames, &mut numbers)?;
-    for leaf in &leaves {
+    let fetch = |batch: &&[Leaf]| prefetch(batch.iter().map(|leaf| rows[leaf.places[0].row as usize].context));
+    for leaf in leaves.chunks(BATCH).inspect(fetch).flatten() {
         numbers.write([leaf.places.len() as u64])?;
         for row in leaf.places.iter().map(|place| &rows[place.row as usize]) {
             numbers.write([contexts.of(row.context), row.bucket])?;
@@ -113,20 +117,24 @@ pub fn write(source: &mut impl Source, rows: &[Row], step: u64, out: &mut impl W
 
 fn sorted_leaves<'a>(stacks: &'a Stacks, places: &'a mut [Place]) -> Vec<Leaf<'a>> {
     places.sort_unstable_by_key(|place| (place.stack, place.top));
-    let mut leaves: Vec<Leaf> = places
-        .chunk_by(|a, b| (a.stack, a.top) == (b.stack, b.top))
-        .map(|places| Leaf { frames: stacks.get(places[0].stack), top: places[0].top, places })
-        .collect();
-    leaves.sort_unstable_by_key(|leaf| (leaf.frames, leaf.top));
-    leaves
+    let groups: Vec<&[Place]> = places.chunk_by(|a, b| (a.stack, a.top) == (b.stack, b.top)).collect();
+    let frames: Vec<&[u32]> = groups.iter().map(|places| stacks.get(places[0].stack)).collect();
+    let leaf = |Ranked { index, shared }| {
+        let (frames, places) = (frames[index as usize], groups[index as usize]);
+        Leaf { frames, top: places[0].top, places, shared }
+    };
+    order::sort(&frames, stacks.id_bound()).into_iter().map(leaf).collect()
 }
 
 /// Returns the number of nodes.
 fn write_tree(leaves: &[Leaf], frames: &mut Renumbering, numbers: &mut Numbers<impl Write>) -> io::Result<usize> {
     let mut nodes = 0;
     let mut previous: &[u32] = &[];
-    for leaf in leaves {
-        let shared = previous.iter().zip(leaf.frames).take_while(|(a, b)| a == b).count();
+    let fetch =
+        |batch: &&[Leaf]| prefetch(batch.iter().flat_map(|leaf| leaf.frames.get(leaf.shared as usize).copied()));
+    for leaf in leaves.chunks(BATCH).inspect(fetch).flatten() {
+        let known = leaf.shared as usize;
+        let shared = known + previous[known..].iter().zip(&leaf.frames[known..]).take_while(|(a, b)| a == b).count();
         let further = leaf.frames[shared..].iter().chain(&leaf.top);
         let count = further.clone().count();
         numbers.write([shared as u64, count as u64])?;

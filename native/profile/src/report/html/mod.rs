@@ -5,6 +5,7 @@
 
 mod block;
 mod comparison;
+mod order;
 mod recording;
 
 use std::io::{self, Write};

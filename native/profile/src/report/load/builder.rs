@@ -31,7 +31,7 @@ enum JvmId {
 #[derive(Default)]
 struct Snapshot {
     time: u64,
-    rows: Rows,
+    rows: Vec<Row>,
     /// The sum of each object's weight times its age.
     ages: f64,
 }
@@ -154,7 +154,7 @@ impl Sums {
     }
 
     fn row_count(&self) -> usize {
-        self.rows.iter().map(|rows| rows.rows.len()).sum()
+        self.rows.iter().map(Rows::count).sum()
     }
 
     fn coarsen(&mut self) {
@@ -177,7 +177,7 @@ impl Sums {
         let row = Row { stack, context, bucket: 0, tally: Tally::of(count, each) };
         if measure.is_snapshot() {
             if let Some(latest) = self.snapshots.get_mut(&(measure, jvm)).filter(|latest| latest.time == time) {
-                latest.rows.add(row);
+                latest.rows.push(row);
                 latest.ages += row.tally.weight as f64 * event.field("age").amount() as f64;
             }
             return;
@@ -229,11 +229,11 @@ impl Sums {
         let mut ages = BTreeMap::<Measure, f64>::new();
         for ((measure, _), snapshot) in std::mem::take(&mut self.snapshots) {
             let bucket = self.bucket(snapshot.time);
-            snapshot.rows.rows.into_iter().for_each(|row| self.rows[measure as usize].add(Row { bucket, ..row }));
+            snapshot.rows.into_iter().for_each(|row| self.rows[measure as usize].add(Row { bucket, ..row }));
             *ages.entry(measure).or_default() += snapshot.ages;
         }
         let mut profile = self.profile;
-        for ((measure, Rows { rows, .. }), period) in Measure::ALL.into_iter().zip(self.rows).zip(self.periods) {
+        for ((measure, rows), period) in Measure::ALL.into_iter().zip(self.rows.map(Rows::finish)).zip(self.periods) {
             let total: Tally = rows.iter().map(|row| row.tally).sum();
             if let Some(ages) = ages.get(&measure).filter(|&&ages| ages > 0.0) {
                 profile.ages.insert(measure, (ages / total.weight as f64) as u64);

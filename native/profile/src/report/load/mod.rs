@@ -4,6 +4,7 @@
 //! into weighted samples that pass the filter, and `builder` adds them up.
 
 mod builder;
+mod keys;
 mod labels;
 mod rows;
 mod rules;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::keys::StackKeys;
 use super::labels::{Labels, Spans, owner};
 use super::rules::{RULES, Rule, is_lock};
 use super::setup::Lasting;
@@ -82,7 +83,8 @@ impl<'a> Selector<'a> {
         let mut interner = StackInterner { tables: &mut self.tables, filter, detail, methods, stacks };
         chunk.stacks(&mut interner);
         let mut reader = SampleReader {
-            stacks: interner.stacks,
+            stacks: StackKeys::new(interner.stacks),
+            no_stack: None,
             threads: HashMap::default(),
             subjects: HashMap::default(),
             states: HashMap::default(),
@@ -163,7 +165,8 @@ struct SampleReader<'a, 'b> {
     selector: &'a mut Selector<'b>,
     setup: &'a Setup,
     is_damaged: bool,
-    stacks: HashMap<u64, Option<u32>>,
+    stacks: StackKeys,
+    no_stack: Option<Option<u32>>,
     /// With each thread's history of labels.
     threads: HashMap<u64, Option<(u32, Range<usize>)>>,
     /// Of classes.
@@ -213,13 +216,13 @@ impl SampleReader<'_, '_> {
 
     #[inline]
     fn stack(&mut self, key: u64) -> Option<u32> {
-        if let Some(&stack) = self.stacks.get(&key) {
-            return stack;
-        }
-        // A sample whose stack was lost with the damage is not whole.
         let Selector { tables, filter, .. } = self.selector;
-        let stack = if key != 0 && self.is_damaged { None } else { tables.no_stack(filter) };
-        *self.stacks.entry(key).or_insert(stack)
+        match self.stacks.get(key) {
+            Some(stack) => stack,
+            // A sample whose stack was lost with the damage is not whole.
+            None if key != 0 && self.is_damaged => None,
+            None => *self.no_stack.get_or_insert_with(|| tables.no_stack(filter)),
+        }
     }
 
     #[inline]

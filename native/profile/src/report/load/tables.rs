@@ -116,7 +116,7 @@ pub struct StackInterner<'a> {
     /// By the chunk's key, and whether it is named as machine code.
     pub methods: HashMap<(u64, bool), u32>,
     /// By the chunk's key. Nothing stands for a stack that the filter refuses.
-    pub stacks: HashMap<u64, Option<u32>>,
+    pub stacks: Vec<(u64, Option<u32>)>,
 }
 
 impl StackVisitor for StackInterner<'_> {
@@ -144,6 +144,6 @@ impl StackVisitor for StackInterner<'_> {
         frames.reverse();
         let stack =
             if frames.is_empty() { self.tables.no_stack(self.filter) } else { self.tables.stack(frames, self.filter) };
-        self.stacks.insert(key, stack);
+        self.stacks.push((key, stack));
     }
 }

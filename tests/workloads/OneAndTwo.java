@@ -3,6 +3,7 @@ public final class OneAndTwo {
     private OneAndTwo() {}
 
     public static void main(String[] arguments) throws InterruptedException {
+        Work.forCpu(1_000_000);
         for (String kind : new String[] {"compute", "millis", "nanos"}) {
             Thread thread = new Thread(() -> alternate(kind), kind);
             thread.start();

@@ -1,4 +1,4 @@
-/** One thread works under three names in turn, and prints its CPU time under each. */
+/** One thread works under each name in turn, and prints its CPU time under each. */
 public final class Renamed {
     private Renamed() {}
 

@@ -26,7 +26,7 @@ final class LabelPage {
     private static final int SEEN = 16;
     private static final int LAST_SERIAL = 24;
 
-    /** The agent asks for a sample's labels within some 50 ms, so only the latest are needed. */
+    /** The agent asks for a sample's labels within a few thousand samples, so only the latest are needed. */
     private static final int MAX_KEPT = 1 << 14;
 
     /** The innermost scope of a thread that is not in the first page. The others save the cost of writing this. */

@@ -83,6 +83,6 @@ impl Buffers {
 
     /// Whether the last round took so much room that rounds should come sooner.
     pub fn is_crowded(&self) -> bool {
-        self.0.iter().map(|(_, len)| len).sum::<usize>() > LANE_WORDS / 2
+        self.0.iter().map(|(_, len)| len).sum::<usize>() > LANE_WORDS
     }
 }

@@ -6,6 +6,7 @@ use std::ptr;
 
 use anyhow::{Result, bail, ensure};
 use jni::objects::JClass;
+use jni::objects::JString;
 use jni::{Env, EnvUnowned, JavaVM};
 use jvmti2_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiError, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode};
 
@@ -126,6 +127,11 @@ pub fn no_callbacks() -> jvmtiEventCallbacks {
 /// Turns the JVM's modified UTF-8 into text.
 pub fn decode(bytes: &[u8]) -> String {
     simd_cesu8::mutf8::decode_lossy(bytes).into_owned()
+}
+
+/// Null is the empty text.
+pub fn text(env: &Env, string: &JString) -> Result<String> {
+    Ok(if string.is_null() { String::new() } else { decode(string.mutf8_chars(env)?.to_bytes()) })
 }
 
 /// Runs code that the JVM called. Neither an error nor a panic gets back into the JVM.

@@ -22,12 +22,15 @@ use crate::{java, threads};
 
 /// How long a dump or a stop waits for a lane whose writer was descheduled.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// Samples in one round. Java keeps the labels of only some four times as many.
+const CROWD: usize = 4000;
 
 pub struct Pipeline {
     pub cpu: Cpu,
     pub walker: &'static str,
     /// How many have come through the lanes.
     pub samples: u64,
+    last_round: usize,
     sources: Vec<Box<dyn Source>>,
     buffers: Buffers,
     resolver: Resolver,
@@ -37,7 +40,16 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new() -> Result<Self> {
         let (cpu, sources, buffers) = (Cpu::new(), events::sources(), Buffers::new()?);
-        Ok(Self { cpu, walker: "none", samples: 0, sources, buffers, resolver: Resolver::new(), retired: Vec::new() })
+        Ok(Self {
+            cpu,
+            walker: "none",
+            samples: 0,
+            last_round: 0,
+            sources,
+            buffers,
+            resolver: Resolver::new(),
+            retired: Vec::new(),
+        })
     }
 
     /// Makes everything follow `plan`. `refuse` hears of each event that cannot be had: it either fails the change, or
@@ -94,7 +106,7 @@ impl Pipeline {
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.buffers.is_crowded()
+        self.buffers.is_crowded() || self.last_round > CROWD
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
@@ -107,8 +119,10 @@ impl Pipeline {
         let complete = self.buffers.collect(patience);
         self.resolver.maintain(env);
         let mut names = HashMap::default();
-        for record in self.buffers.records() {
-            self.samples += 1;
+        let records = self.buffers.records();
+        self.last_round = records.len();
+        self.samples += records.len() as u64;
+        for record in records {
             let resolved = self.resolver.resolve(env, record.stack);
             let (identity, carrier) = names.entry(record.identity).or_insert_with(|| {
                 let identity = threads::identity(record.identity);

@@ -60,7 +60,7 @@ impl Cpu {
             unmetered: 0,
             settlement: Settlement::default(),
             scan: Chore::every(10_000_000),
-            sweep: Chore::every(250_000_000),
+            sweep: Chore::every(500_000_000),
             warned_of_timers: false,
         }
     }

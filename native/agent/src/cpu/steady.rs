@@ -9,8 +9,8 @@ const RESTLESS_TURN: u64 = 300_000;
 /// A verdict rests on at least this much CPU time. The first takes more, so that a brief JVM opens no perf event.
 const WINDOW: u64 = 20_000_000;
 const FIRST_WINDOW: u64 = 60_000_000;
-/// A look costs a few microseconds; threads on perf get one this often.
-const LOOK_INTERVAL: u64 = 100_000_000;
+/// A look reads `/proc`, so a thread gets one no more often than this.
+const LOOK_INTERVAL: u64 = 250_000_000;
 
 #[derive(Default)]
 pub struct Pace {

@@ -32,7 +32,7 @@ pub trait Source: Send {
 
     fn sample(&mut self, _env: &mut Env, _event: Event, _sample: &Sample, _out: &mut Output) {}
 
-    /// After each round of samples, about 20 times a second.
+    /// After each round of samples, about 10 times a second.
     fn poll(&mut self, _env: &mut Env, _out: &mut Output) {}
 
     /// Before a dump, a stop or a change of settings: writes whatever is held back.

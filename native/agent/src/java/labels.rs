@@ -88,7 +88,7 @@ fn ask(env: &mut Env, handle: u64) -> Result<Option<Labels>> {
     let text = |index| {
         env.with_local_frame(2, |env| {
             let text = texts.get_element(env, index)?;
-            super::natives::text(env, &text)
+            crate::jvmti::text(env, &text)
         })
     };
     let mut labels = (0..count).map(|pair| Ok((text(2 * pair)?, text(2 * pair + 1)?))).collect::<Result<Vec<_>>>()?;

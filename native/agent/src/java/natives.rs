@@ -12,7 +12,7 @@ use jtally_profile::settings::{Origin, SettingsError};
 
 use super::{labels, streams};
 use crate::control::{Command, Reply, execute};
-use crate::jvmti::{self, guard_jni};
+use crate::jvmti::{guard_jni, text};
 use crate::status::Status;
 
 /// What the caller got wrong, beside settings.
@@ -93,11 +93,6 @@ extern "system" fn read_stream(env: EnvUnowned, _: JClass, stream: jlong) -> job
 extern "system" fn add_label_page(env: EnvUnowned, _: JClass, page: JObject, slots: JByteBuffer) {
     // SAFETY: the JVM passes the current thread's environment.
     unsafe { guard_jni("labels", env.as_raw(), |env| labels::add_page(env, &page, &slots)) };
-}
-
-/// Null is the empty text.
-pub fn text(env: &Env, string: &JString) -> Result<String> {
-    Ok(if string.is_null() { String::new() } else { jvmti::decode(string.mutf8_chars(env)?.to_bytes()) })
 }
 
 fn throwing(mut env: EnvUnowned, body: impl FnOnce(&mut Env) -> Result<jobject>) -> jobject {

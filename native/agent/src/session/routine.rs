@@ -15,10 +15,12 @@ use crate::policy::{SECOND, quota};
 use crate::threads::own;
 use crate::{jvmti, preamble};
 
-const ROUND: Duration = Duration::from_millis(50);
-const CROWDED_ROUND: Duration = Duration::from_millis(5);
+/// A round costs about 0.1 ms even if it finds little, since the caches have gone cold by then. Rounds begin short, for
+/// the threads that a JVM starts at first, and get short again when they are crowded.
+const ROUND: Duration = Duration::from_millis(100);
+const SHORTEST_ROUND: Duration = Duration::from_millis(10);
 /// With a round to spare, so that a killed JVM loses no more than its last second.
-const FLUSH_INTERVAL: u64 = 900_000_000;
+const FLUSH_INTERVAL: u64 = 850_000_000;
 
 pub struct Routine {
     pub at_load: Usage,
@@ -36,7 +38,7 @@ fn usage(samples: u64) -> Usage {
 impl Routine {
     pub fn new() -> Self {
         let (now, budget, triggers) = (usage(0), Budget::default(), Triggers::default());
-        Self { at_load: now, at_flush: now, round: ROUND, next_round: 0, budget, triggers }
+        Self { at_load: now, at_flush: now, round: SHORTEST_ROUND, next_round: 0, budget, triggers }
     }
 
     pub fn stretch(&self) -> u64 {
@@ -66,8 +68,8 @@ impl Session {
         if !self.out.recordings.is_empty() {
             self.pipeline.poll(env, &mut self.out);
         }
-        let round = if self.pipeline.is_crowded() { self.routine.round / 2 } else { self.routine.round * 5 / 4 };
-        self.routine.round = round.clamp(CROWDED_ROUND, ROUND);
+        let round = if self.pipeline.is_crowded() { self.routine.round / 2 } else { self.routine.round * 3 / 2 };
+        self.routine.round = round.clamp(SHORTEST_ROUND, ROUND);
         self.routine.next_round = now + self.routine.round.as_nanos() as u64;
 
         let now = clock::now();

@@ -1,36 +1,38 @@
 //! Java threads, as JVMTI reports them.
 
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
-use jni::objects::{JFieldID, JObject};
+use jni::objects::{JFieldID, JObject, JString};
 use jni::signature::{JavaType, Primitive};
 use jni::sys::{JNIEnv, jobject};
 use jni::{Env, jni_sig, jni_str};
-use jvmti2_sys::{jvmtiEnv, jvmtiEvent, jvmtiThreadInfo};
+use jvmti2_sys::{jvmtiEnv, jvmtiEvent};
 
 use super::{OsThread, REGISTRY};
 use crate::jvmti::{self, Jvmti, guard_jni};
 use crate::{cpu, hotspot, jvmti_call};
 
-struct Access {
-    jvmti: Jvmti,
-    /// `Thread.tid`. The getter can be overridden, and we must run no code of the application.
-    id_field: JFieldID,
+/// Those of `java.lang.Thread`. Its getters can be overridden, and we must run no code of the application. JVMTI's
+/// `GetThreadInfo` holds up every virtual thread.
+struct Fields {
+    id: JFieldID,
+    name: JFieldID,
 }
 
-static ACCESS: OnceLock<Access> = OnceLock::new();
+static FIELDS: OnceLock<Fields> = OnceLock::new();
 
-fn access() -> Result<&'static Access> {
-    ACCESS.get().context("Java threads are not followed yet")
+fn fields() -> Result<&'static Fields> {
+    FIELDS.get().context("Java threads are not followed yet")
 }
 
 /// Follows Java threads from now on, and takes in those that run already.
 pub fn follow(env: &mut Env, jvmti: Jvmti) -> Result<()> {
-    let id_field = env.get_field_id(jni_str!("java/lang/Thread"), jni_str!("tid"), jni_sig!("J"))?;
-    ACCESS.get_or_init(|| Access { jvmti, id_field });
+    let class = env.find_class(jni_str!("java/lang/Thread"))?;
+    let id = env.get_field_id(&class, jni_str!("tid"), jni_sig!("J"))?;
+    let name = env.get_field_id(&class, jni_str!("name"), jni_sig!("Ljava/lang/String;"))?;
+    FIELDS.get_or_init(|| Fields { id, name });
     let events = Jvmti::new(&env.get_java_vm()?)?;
     let mut callbacks = jvmti::no_callbacks();
     callbacks.v1.ThreadStart = Some(on_start);
@@ -90,7 +92,7 @@ unsafe extern "system" fn on_end(_: *mut jvmtiEnv, raw_env: *mut JNIEnv, object:
 fn identify(env: &mut Env, thread: &OsThread, object: &JObject, jni_env: usize) -> Result<()> {
     let long = JavaType::Primitive(Primitive::Long);
     // SAFETY: the object is a Thread, whose field this is.
-    let java_id = unsafe { env.get_field_unchecked(object, access()?.id_field, long) }?.j()? as u64;
+    let java_id = unsafe { env.get_field_unchecked(object, fields()?.id, long) }?.j()? as u64;
     if thread.slot.java_id.load(Relaxed) == java_id {
         return Ok(());
     }
@@ -109,14 +111,12 @@ fn identify(env: &mut Env, thread: &OsThread, object: &JObject, jni_env: usize) 
 }
 
 pub(super) fn name(env: &mut Env, thread: &JObject) -> Result<String> {
-    let jvmti = access()?.jvmti;
-    // The frame takes the references to the thread's group and class loader with it.
-    env.with_local_frame(4, |_| {
-        let mut info = MaybeUninit::<jvmtiThreadInfo>::zeroed();
-        // SAFETY: JVMTI fills `info` in on success, and its name is then ours.
-        unsafe {
-            jvmti_call!(jvmti, v1.GetThreadInfo, thread.as_raw(), info.as_mut_ptr())?;
-            Ok(jvmti.take_string(info.assume_init().name))
-        }
+    env.with_local_frame(2, |env| {
+        // SAFETY: the object is a Thread, and this field of it is a String.
+        let name = unsafe {
+            let name = env.get_field_unchecked(thread, fields()?.name, JavaType::Object)?.l()?;
+            JString::from_raw(env, name.into_raw())
+        };
+        jvmti::text(env, &name)
     })
 }

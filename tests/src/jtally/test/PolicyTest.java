@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import javax.management.ObjectName;
 import jtally.harness.Child;
@@ -96,7 +97,7 @@ class PolicyTest {
     @Test
     void aCpuTriggerDumpsThePastAndKeepsTheNewestFiles() throws Exception {
         String settings = "maxage=1m,startup=on,file=app.jfr,trigger=cpu>30%:1s,trigger.cooldown=1s,trigger.keep=1";
-        Child jvm = Jdk.newest().workload("Managed").agent(settings).through("taskset", "-c", "0").start();
+        Child jvm = Jdk.newest().workload("Managed").agent(settings).through("taskset", "-c", "0").timeout(Duration.ofSeconds(15)).start();
         jvm.expect("jmx");
         do {
             jvm.ask("200");
@@ -119,7 +120,7 @@ class PolicyTest {
 
     @Test
     void aLongPauseFiresATrigger() throws Exception {
-        Child jvm = Jdk.newest().workload("Managed").agent("maxage=1m,startup=on,trigger=safepoint>100us").start();
+        Child jvm = Jdk.newest().workload("Managed").agent("maxage=1m,startup=on,trigger=safepoint>100us").timeout(Duration.ofSeconds(15)).start();
         Jmx jmx = Jmx.connect(jvm);
         jmx.server().invoke(new ObjectName("java.lang:type=Memory"), "gc", null, null);
         while (!jvm.err().contains("fired")) {

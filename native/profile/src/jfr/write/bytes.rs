@@ -5,6 +5,11 @@ use crate::text;
 pub const METADATA: u64 = 0;
 pub const CHECKPOINT: u64 = 1;
 
+/// The tags that strings begin with.
+const NULL: u8 = 0;
+const EMPTY: u8 = 1;
+pub const UTF8: u8 = 3;
+
 /// Longer texts are cut, so that no name can make a record large.
 const MAX_TEXT: usize = 64 << 10;
 
@@ -30,11 +35,11 @@ impl Put for Vec<u8> {
     }
 
     fn text(&mut self, text: Option<&str>) {
-        const NULL: u8 = 0;
-        // Also for an empty string: async-profiler's converter takes no other form in a symbol.
-        const UTF8: u8 = 3;
-        let Some(text) = text else { return self.push(NULL) };
-        let text = text::prefix(text, MAX_TEXT);
+        let text = match text {
+            None => return self.push(NULL),
+            Some("") => return self.push(EMPTY),
+            Some(text) => text::prefix(text, MAX_TEXT),
+        };
         self.push(UTF8);
         self.varint(text.len() as u64);
         self.extend_from_slice(text.as_bytes());

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use super::bytes::Put;
+use super::bytes::{Put, UTF8};
 use super::metadata::Id;
 use crate::events::ThreadState;
 use crate::stack::{FrameKind, Method, Stack, Thread};
@@ -106,6 +106,23 @@ impl Pool {
             Lookup::Written(key) => key,
             Lookup::Missing(key) => {
                 self.add(key).text(Some(text));
+                key
+            }
+        }
+    }
+
+    fn symbol(&mut self, text: &str) -> u32 {
+        if !text.is_empty() {
+            return self.text(text);
+        }
+        match self.look_up(hash(text), || None) {
+            Lookup::Written(key) => key,
+            Lookup::Missing(key) => {
+                // async-profiler's converter takes a symbol only as UTF-8, and the JDK reads zero bytes of UTF-8 as null
+                // until it has read some other text. So one goes first, under a new key, which the JDK cannot skip.
+                self.next_key += 1;
+                self.add(self.next_key - 1).text(Some("-"));
+                self.add(key).extend([UTF8, 0]);
                 key
             }
         }
@@ -239,8 +256,11 @@ impl Pools {
         match self.methods.look_up(method.id, || None) {
             Lookup::Written(key) => key,
             Lookup::Missing(key) => {
-                let names =
-                    [self.class(&method.class), self.symbols.text(&method.name), self.symbols.text(&method.descriptor)];
+                let names = [
+                    self.class(&method.class),
+                    self.symbols.symbol(&method.name),
+                    self.symbols.symbol(&method.descriptor),
+                ];
                 let is_hidden = 0;
                 let out = self.methods.add(key);
                 names
@@ -256,7 +276,7 @@ impl Pools {
         match self.classes.look_up(hash(name), || None) {
             Lookup::Written(key) => key,
             Lookup::Missing(key) => {
-                let (loader, name, package, modifiers) = (0, self.symbols.text(name), 0, 0);
+                let (loader, name, package, modifiers) = (0, self.symbols.symbol(name), 0, 0);
                 let out = self.classes.add(key);
                 [loader, name, package, modifiers].into_iter().for_each(|value| out.varint(value.into()));
                 key

@@ -1,0 +1,99 @@
+package jtally.test;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import jtally.harness.Command;
+import jtally.harness.Jdk;
+import jtally.harness.OnJdks;
+import jtally.harness.Recording;
+import jtally.harness.Sample;
+
+/** The truth is the call graph of tests/native/frames.c, and the way in which HotSpot starts its threads. */
+final class NativeFramesTest {
+    private static final String LIBC = "(libc\\.so\\.6|libpthread\\.so\\.0)\\.\\S+ ";
+
+    @OnJdks
+    void nativeStacksAreWhole(Jdk jdk) throws Exception {
+        Path stripped = library(jdk, "stripped");
+        Command.of("strip", stripped).run();
+        Path split = library(jdk, "split");
+        Path debug = split.resolveSibling("split.debug");
+        Command.of("objcopy", "--only-keep-debug", split, debug).run();
+        Command.of("objcopy", "--strip-all", "--add-gnu-debuglink=" + debug, split).run();
+
+        Recording recording = jdk.workload("NativeFrames", library(jdk, "full"), stripped, split, library(jdk, "deleted"))
+                .agent("cpu=1ms")
+                .flags("-XX:+UseParallelGC", "-XX:ParallelGCThreads=2")
+                .run()
+                .recording();
+
+        String offset = "libstripped\\.so\\+0x[0-9a-f]+";
+        assertCallGraph(recording, "full", "%s");
+        assertCallGraph(recording, "split", "%s");
+        assertCallGraph(recording, "stripped", offset);
+        // Only a privileged process can read the symbols of a file that is gone.
+        assertCallGraph(recording, "deleted", "(%s|libdeleted\\.so\\+0x[0-9a-f]+)");
+        assertRooted(recording, "C2 Compiler", "Compile::Compile");
+        assertRooted(recording, "C1 Compiler", "Compilation::Compilation");
+        assertRooted(recording, "(Par)?GC ", jdk.version() < 17 ? "GCTaskThread::run" : "Thread::call_run");
+    }
+
+    private static Path library(Jdk jdk, String method) throws Exception {
+        Path library = jdk.compileC("frames", "-fomit-frame-pointer", "-DMETHOD=Java_NativeFrames_" + method);
+        return Files.move(library, library.resolveSibling("lib" + method + ".so"));
+    }
+
+    /** {@code local} is a format for the pattern of a static function's name. */
+    private static void assertCallGraph(Recording recording, String method, String local) {
+        String library = "lib" + method + "\\.so\\.";
+        String compare = library + local.formatted("compare") + " ";
+        String sort = library + local.formatted("sort") + " ";
+        String handler = library + local.formatted("on_signal") + " ";
+        String work = library + local.formatted("work") + " ";
+        String root = library + "Java_NativeFrames_" + method + " NativeFrames\\." + method + " NativeFrames\\.main";
+        String clock = "(linux-vdso\\.so\\.1\\.\\S+ )+" + LIBC + compare + "(" + LIBC + ")+" + sort;
+
+        List<Sample> inClock = recording.cpu().stream()
+                .filter(sample -> sample.has("NativeFrames." + method))
+                .filter(sample -> sample.frames().getFirst().startsWith("linux-vdso"))
+                .filter(matches("(\\S+ )+" + LIBC + library + "Java_.*").negate())
+                .toList();
+        Predicate<Sample> direct = matches(clock + work + root);
+        Predicate<Sample> inHandler = matches(clock + handler + "(" + LIBC + ")+" + work + root);
+        assertEquals(List.of(), frames(inClock, direct.or(inHandler).negate()));
+        assertTrue(inClock.stream().anyMatch(direct), method + ": no sample in the vDSO");
+        assertTrue(inClock.stream().anyMatch(inHandler), method + ": no sample under a signal frame");
+
+        // From the very first: loading the library is over before the method is called.
+        List<Sample> inLibrary = recording.cpu().stream().filter(matches(".*" + library + ".*")).toList();
+        assertEquals(List.of(), frames(inLibrary, matches(".*(" + root + "|ld-linux.*)").negate()));
+        assertTrue(inLibrary.size() > 80, method + ": " + inLibrary.size() + " samples of 120");
+    }
+
+    private static void assertRooted(Recording recording, String thread, String function) {
+        List<Sample> samples = recording.cpu().stream()
+                .filter(sample -> sample.threadName().matches(thread + ".*") && !sample.frames().getFirst().startsWith("["))
+                .toList();
+        Predicate<Sample> rooted = matches(".*libjvm\\.so\\.(thread_native_entry|java_start) " + LIBC + LIBC.strip())
+                .and(sample -> !sample.event().getStackTrace().isTruncated());
+        List<List<String>> cut = frames(samples, rooted.negate());
+        // The loader's lazy binding, which JDK 8 uses, cannot be unwound.
+        assertEquals(List.of(), cut.stream().filter(frames -> !frames.getLast().startsWith("ld-linux")).toList());
+        assertTrue(samples.stream().anyMatch(sample -> sample.has(function)), thread + " never ran " + function);
+    }
+
+    private static Predicate<Sample> matches(String stack) {
+        Pattern pattern = Pattern.compile(stack);
+        return sample -> pattern.matcher(String.join(" ", sample.frames())).matches();
+    }
+
+    private static List<List<String>> frames(List<Sample> samples, Predicate<Sample> which) {
+        return samples.stream().filter(which).map(Sample::frames).distinct().toList();
+    }
+}

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::memory::{Live, Memory};
 use crate::slot::{BY_DESCRIPTOR, BY_TIMER, Metering, Slot};
-use crate::{clock, lanes, throttle, walk};
+use crate::{clock, lanes, request, throttle, walk};
 
 /// The CPU event's row in the events table.
 pub const CPU_EVENT: u8 = 0;
@@ -39,7 +39,7 @@ pub struct SignalInfo {
 pub unsafe extern "C" fn on_signal(_: c_int, info: &SignalInfo, context: *mut libc::ucontext_t) {
     let start = clock::now();
     let table = match info.code {
-        libc::SI_TIMER => &BY_TIMER,
+        libc::SI_TIMER | libc::SI_QUEUE => &BY_TIMER,
         POLL_IN => &BY_DESCRIPTOR,
         _ => return,
     };
@@ -48,7 +48,10 @@ pub unsafe extern "C" fn on_signal(_: c_int, info: &SignalInfo, context: *mut li
     unsafe {
         let errno = libc::__errno_location();
         let saved = *errno;
-        sample(slot, info, context);
+        request::serve(slot, context.cast());
+        if info.code != libc::SI_QUEUE {
+            sample(slot, info, context);
+        }
         *errno = saved;
     }
     SIGNALS.fetch_add(1, Relaxed);

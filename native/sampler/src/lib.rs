@@ -10,6 +10,7 @@ pub mod labels;
 pub mod lanes;
 pub mod memory;
 pub mod meter;
+pub mod request;
 pub mod slot;
 pub mod table;
 pub mod throttle;

@@ -37,6 +37,8 @@ pub struct Slot {
     pub env: AtomicUsize,
     /// A lane has held a sample with this `identity`, so the drain thread will ask for its name.
     pub sampled: AtomicBool,
+    /// A sample that has been asked for, or 0. See [`crate::request`].
+    pub request: AtomicU64,
     /// `None` while CPU sampling is off.
     pub metering: Claimable<Option<Metering>>,
 }

@@ -2,7 +2,7 @@
 
 pub mod debts;
 mod perf;
-mod signal;
+pub mod signal;
 mod steady;
 mod thread;
 mod timer;

@@ -1,6 +1,10 @@
 //! The sources of events other than CPU samples.
 
+mod backlog;
+mod gc;
+mod safepoint;
 pub mod throttling;
+mod vm_thread;
 
 use std::sync::Arc;
 
@@ -46,5 +50,5 @@ pub trait Source: Send {
 
 /// Making a source must cost next to nothing: most stay off.
 pub fn sources() -> Vec<Box<dyn Source>> {
-    vec![]
+    vec![Box::<gc::GcPauses>::default(), Box::<safepoint::Safepoints>::default()]
 }

@@ -21,14 +21,14 @@ impl Image {
         })
     }
 
-    fn value(&self, tag: DynamicTag) -> Option<usize> {
+    pub(super) fn value(&self, tag: DynamicTag) -> Option<usize> {
         let memory = Live::new();
         let entries = self.dynamic.clone().step_by(16).map_while(|at| memory.word(at).zip(memory.word(at + 8)));
         entries.take_while(|&(key, _)| key != 0).find(|&(key, _)| key as i64 == tag.0).map(|(_, value)| value)
     }
 
     /// glibc has added the bias already, except in the vDSO.
-    fn pointer(&self, tag: DynamicTag) -> Option<usize> {
+    pub(super) fn pointer(&self, tag: DynamicTag) -> Option<usize> {
         let value = self.value(tag)?;
         [value, value.wrapping_add(self.bias)].into_iter().find(|address| self.range.contains(address))
     }

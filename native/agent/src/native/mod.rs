@@ -5,6 +5,7 @@
 mod demangle;
 mod dynamic;
 mod files;
+mod imports;
 mod loader;
 mod maps;
 mod symbols;
@@ -19,6 +20,7 @@ use jtally_profile::stack::{Frame, FrameKind, Method};
 use jtally_sampler::memory::Live;
 use jtally_sampler::walk::native as unwind;
 
+pub use imports::Redirect;
 use loader::Changes;
 pub use loader::Image;
 use symbols::Symbols;

@@ -1,5 +1,6 @@
 //! A library's functions by address. The index takes twelve bytes a function; names stay on disk until asked for.
 
+use std::ops::Range;
 use std::path::Path;
 
 use object::elf;
@@ -13,6 +14,8 @@ use super::table::{ENDIAN, Table};
 const PLT: u32 = u32::MAX;
 /// Of the names that share an address, this many are compared.
 const MOST_ALIASES: usize = 8;
+/// libjvm has about three million.
+const MOST_STRING_BYTES: u64 = 64 << 20;
 
 struct Function {
     start: u32,
@@ -27,6 +30,23 @@ pub struct Symbols {
 }
 
 impl Image {
+    /// Where the symbols with these linker names are loaded, local ones included. It reads the whole table.
+    pub fn find_symbols<const N: usize>(&self, names: [&str; N]) -> [Option<Range<usize>>; N] {
+        let mut found = [const { None }; N];
+        let Some(table) = self.symbol_table(true, Path::new(DEBUG_ROOT)).0 else { return found };
+        let length = (table.strings.end - table.strings.start).min(MOST_STRING_BYTES);
+        let strings = table.source.bytes(table.strings.start, length).unwrap_or_default();
+        table.for_each(|symbol| {
+            let text = strings.get(symbol.st_name(ENDIAN) as usize..).unwrap_or_default();
+            let is_named = |name: &&str| text.get(name.len()) == Some(&0) && text.starts_with(name.as_bytes());
+            if let Some(index) = names.iter().position(is_named) {
+                let start = self.bias.wrapping_add(symbol.st_value(ENDIAN) as usize);
+                found[index] = Some(start..start.saturating_add(symbol.st_size(ENDIAN) as usize));
+            }
+        });
+        found
+    }
+
     /// The fullest table there is, and the code sections if a file tells them.
     pub(super) fn symbol_table(&self, is_mapped: bool, debug_root: &Path) -> (Option<Table>, Vec<CodeSection>) {
         let mut file = ElfFile::of(self, is_mapped);

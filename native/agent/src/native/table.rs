@@ -38,18 +38,19 @@ impl Stamp {
 
 impl Source {
     pub fn bytes(&self, position: u64, length: u64) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; length as usize];
         match self {
             Self::File(file, stamp) => {
+                let mut bytes = vec![0; length as usize];
                 file.read_exact_at(&mut bytes, position).ok()?;
                 (Stamp::of(&file.metadata().ok()?) == *stamp).then_some(bytes)
             }
             Self::Memory => {
                 let memory = Live::new();
-                for (index, byte) in bytes.iter_mut().enumerate() {
-                    *byte = memory.u8((position as usize).wrapping_add(index))?;
-                }
-                Some(bytes)
+                // Whole aligned words, which never reach into another page.
+                let (start, skipped) = (position as usize & !7, position as usize % 8);
+                let words = (start..).step_by(8).map_while(|address| memory.word(address));
+                let bytes: Vec<u8> = words.flat_map(usize::to_ne_bytes).skip(skipped).take(length as usize).collect();
+                (bytes.len() == length as usize).then_some(bytes)
             }
         }
     }

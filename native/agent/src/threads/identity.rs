@@ -97,7 +97,7 @@ impl Identity {
     }
 }
 
-fn os_name(tid: u32) -> Option<String> {
+pub fn os_name(tid: u32) -> Option<String> {
     let bytes = std::fs::read(format!("/proc/self/task/{tid}/comm")).ok()?;
     Some(String::from_utf8_lossy(bytes.strip_suffix(b"\n")?).into_owned())
 }

@@ -16,7 +16,7 @@ use jtally_sampler::clock;
 use jtally_sampler::slot::{BY_TIMER, Slot};
 use parking_lot::Mutex;
 
-pub use self::identity::Identity;
+pub use self::identity::{Identity, os_name};
 use crate::{buffers, cpu, jvmti};
 
 /// Further threads are not sampled; the ledger counts them as unseen.
@@ -71,6 +71,11 @@ pub fn all() -> Vec<Arc<OsThread>> {
 
 pub fn find(tid: u32) -> Option<Arc<OsThread>> {
     REGISTRY.lock().threads.get(&tid).cloned()
+}
+
+/// For a caller that must not wait: it also gives `None` while another thread uses the registry.
+pub fn try_find(tid: u32) -> Option<Arc<OsThread>> {
+    REGISTRY.try_lock()?.threads.get(&tid).cloned()
 }
 
 /// Who a sample's `identity` is.

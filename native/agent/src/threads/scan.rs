@@ -16,10 +16,14 @@ pub fn is_stale() -> bool {
     std::fs::metadata(TASKS).is_ok_and(|tasks| tasks.nlink() != 2 + REGISTRY.lock().threads.len() as u64)
 }
 
+/// The kernel's list, oldest first.
+pub fn tids() -> Option<impl Iterator<Item = u32>> {
+    Some(std::fs::read_dir(TASKS).ok()?.filter_map(|task| task.ok()?.file_name().to_str()?.parse().ok()))
+}
+
 pub fn scan() {
     let start = clock::now();
-    let Ok(tasks) = std::fs::read_dir(TASKS) else { return };
-    let listed: HashSet<u32> = tasks.filter_map(|task| task.ok()?.file_name().to_str()?.parse().ok()).collect();
+    let Some(listed) = tids().map(HashSet::from_iter) else { return };
     let (new, missing): (Vec<u32>, Vec<_>) = {
         let mut registry = REGISTRY.lock();
         registry.departed.retain(|tid, time| *time >= start || listed.contains(tid));

@@ -22,9 +22,9 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** What is recorded when: the start-up phase, triggers, the overhead budget, and changes on the way. */
 class PolicyTest {
-    /** The CPU time that jtally's own summary gives for the threads that match. */
-    private static double summarised(Path file, String threads) throws Exception {
-        String json = Command.jtally("summary", file, "--json", "--event", "cpu", "--thread", threads).run().out();
+    /** The CPU time that jtally's own summary gives for the stacks that have the frame. */
+    private static double summarised(Path file, String frame) throws Exception {
+        String json = Command.jtally("summary", file, "--json", "--event", "cpu", "-I", frame, "-X", "clinit").run().out();
         return Double.parseDouble(json.replaceFirst("(?s).*?\"events\".*?\"total\": *([0-9.e]+).*", "$1"));
     }
 
@@ -76,7 +76,7 @@ class PolicyTest {
             jvm.ask("500");
         }
         jmx.call("stop");
-        assertEquals(1, summarised(jvm.folder().resolve("app.jfr"), "main") / 2e9, 0.03);
+        assertEquals(1, summarised(jvm.folder().resolve("app.jfr"), "Managed.burn") / 2e9, 0.03);
     }
 
     @Test
@@ -91,7 +91,7 @@ class PolicyTest {
                         / entry.getDuration("kernel").toNanos())
                 .toList();
         assertTrue(shares.getFirst() > 0.01 && shares.getLast() < 0.01, "the cost in each second: " + shares);
-        assertEquals(1, summarised(recording.file(), "busy*") / jvm.number("busy:2:4000000"), 0.03);
+        assertEquals(1, summarised(recording.file(), "Crews.lambda") / jvm.number("busy:2:4000000"), 0.03);
     }
 
     @Test

@@ -180,8 +180,8 @@ async function readSeries(index) {
   const rows = readRows(about, next);
   const [method, line, ran] = readColumns(about.frames, 3, next);
   const [thread, labels, phase, state] = readColumns(about.contexts, 4, next);
-  const isReason = (/** @type {number} */ frame) => header.names[method[frame]].startsWith("[");
-  const kind = ran.map((kind, frame) => (kind !== Kind.Subject && isReason(frame) ? Kind.Reason : kind));
+  const isReason = header.names.map((name) => name.startsWith("["));
+  const kind = ran.map((kind, frame) => (kind !== Kind.Subject && isReason[method[frame]] ? Kind.Reason : kind));
   return {
     ...about,
     index,

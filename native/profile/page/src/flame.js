@@ -2,7 +2,7 @@
 import { shiftOf, trendOf } from "./boxes.js";
 import { header, NONE } from "./data.js";
 import { byId, el, fact, freshPen, hideTip, showTip, swatch } from "./dom.js";
-import { counted, growth, origin, percent, quantity, shortName, signed } from "./format.js";
+import { growth, origin, percent, quantity, shortName, signed } from "./format.js";
 import { colour, KINDS } from "./palette.js";
 import { change, view } from "./view.js";
 
@@ -201,6 +201,20 @@ function titleOf({ method }) {
 }
 
 /**
+ * In a narrow box, the method says more than its class.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} title
+ * @param {number} room
+ */
+function abridged(pen, title, room) {
+  const characters = [...title];
+  const fitting = Math.max(1, Math.floor((characters.length * room) / pen.measureText(title).width) - 1);
+  const method = [...title.replace(/^[\w$]+(\.|::)/, "")];
+  if (method.length > fitting) return `${method.slice(0, fitting).join("")}…`;
+  return `…${characters.slice(-fitting).join("")}`;
+}
+
+/**
  * The name, cut to fit, and the share if there is room.
  * @param {CanvasRenderingContext2D} pen
  * @param {Box} box
@@ -212,11 +226,7 @@ function drawLabel(pen, box, x, y, room) {
   const { selection } = layout.boxes;
   const title = titleOf(box);
   const needed = pen.measureText(title).width;
-  if (needed > room) {
-    const characters = [...title];
-    pen.fillText(`${characters.slice(0, Math.max(1, (characters.length * room) / needed - 2)).join("")}…`, x, y, room);
-    return;
-  }
+  if (needed > room) return pen.fillText(abridged(pen, title, room), x, y, room);
   pen.fillText(title, x, y);
   if (room - needed < 64) return;
   const figure = selection.series.comparison
@@ -246,7 +256,8 @@ function factsOf(box) {
   return [
     fact("Total", share(box.weight)),
     !boxes.callers && self > 0 && fact("Self", share(self)),
-    fact(counted(box.samples, "sample"), `±${quantity(1.96 * Math.sqrt(box.variance), series)}`),
+    fact("Samples", box.samples.toLocaleString("en-US")),
+    fact("Margin of error", `±${quantity(1.96 * Math.sqrt(box.variance), series)}`),
     ways.length > 0 && el("hr", ""),
     ...ways.map(([kind, { colour, title }]) =>
       fact(el("span", "", swatch(`var(--${colour})`), title), percent(box.kinds[kind], box.weight)),

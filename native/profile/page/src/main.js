@@ -36,7 +36,7 @@ function memo(name, inputs, work) {
 /** @param {import("./data.js").Series} series */
 function show(series) {
   const { filters, range, widths, callers, focus, method } = view;
-  const selection = memo("selection", [series, filters, range, widths], () => new Selection(series, view));
+  const selection = memo("selection", [series, filters, range, widths], () => Selection.of(series, view));
   const matches = memo("matches", [series, view.search], () => search(series, view.search));
   const rank = ranksOf(series).some(([rank]) => rank === view.rank) ? view.rank : "";
   const listings = memo("listings", [selection, rank], () => {

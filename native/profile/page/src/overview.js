@@ -46,9 +46,9 @@ function showLedger({ kernel, accounts }) {
     byId("verdict"),
     "The kernel counted ",
     el("b", "", time(kernel)),
-    " of CPU, and the stacks below account for ",
+    " of CPU, and ",
     el("b", "", percent(known, kernel)),
-    " of it.",
+    " of it is in samples with a stack.",
   );
   const parts = [...attributed, { key: "unattributed", title: "Not attributed", time: kernel - known }]
     .filter((part) => part.time > 0)

@@ -30,38 +30,64 @@ function bucketsKept(series, range) {
   return range && !series.isSnapshot ? range : [0, 1 << 16];
 }
 
+/**
+ * Running sums over the leaves, so that any subtree takes one subtraction.
+ * @param {Series} series
+ * @param {Criteria} criteria
+ */
+function runningSums(series, criteria) {
+  const { start, context, bucket, samples, weight, variance } = series.row;
+  const [toWeight, toOther] = gainsOf(series, criteria);
+  const [from, to] = bucketsKept(series, criteria.range);
+  const sums = new Float64Array((series.leaves + 1) * Sum.COLUMNS);
+  let [weights, variances, others, otherVariances, count] = [0, 0, 0, 0, 0];
+  for (let leaf = 0; leaf < series.leaves; leaf++) {
+    for (let row = start[leaf]; row < start[leaf + 1]; row++) {
+      const gain = toWeight[context[row]];
+      const otherGain = toOther[context[row]];
+      if (gain + otherGain === 0 || bucket[row] < from || bucket[row] >= to) continue;
+      weights += weight[row] * gain;
+      variances += variance[row] * gain * gain;
+      others += weight[row] * otherGain;
+      otherVariances += variance[row] * otherGain * otherGain;
+      count += samples[row];
+    }
+    const at = (leaf + 1) * Sum.COLUMNS;
+    sums[at + Sum.WEIGHT] = weights;
+    sums[at + Sum.VARIANCE] = variances;
+    sums[at + Sum.OTHER] = others;
+    sums[at + Sum.OTHER_VARIANCE] = otherVariances;
+    sums[at + Sum.SAMPLES] = count;
+  }
+  return sums;
+}
+
 export class Selection {
+  /** @type {Selection[]} For each series, the one without criteria, which the reader keeps coming back to. */
+  static #wholes = [];
+
+  /**
+   * @param {Series} series
+   * @param {Criteria} criteria
+   */
+  static of(series, criteria) {
+    if (criteria.filters.size > 0 || criteria.range || criteria.widths) return new Selection(series, criteria);
+    return (Selection.#wholes[series.index] ??= new Selection(series, criteria));
+  }
+
   /**
    * @param {Series} series
    * @param {Criteria} criteria
    */
   constructor(series, criteria) {
-    const { start, context, bucket, samples, weight, variance } = series.row;
-    const [toWeight, toOther] = gainsOf(series, criteria);
-    const [from, to] = bucketsKept(series, criteria.range);
-    const sums = new Float64Array((series.leaves + 1) * Sum.COLUMNS);
-    const running = new Float64Array(Sum.COLUMNS);
-    for (let leaf = 0; leaf < series.leaves; leaf++) {
-      for (let row = start[leaf]; row < start[leaf + 1]; row++) {
-        const gain = toWeight[context[row]];
-        const otherGain = toOther[context[row]];
-        if (gain + otherGain === 0 || bucket[row] < from || bucket[row] >= to) continue;
-        running[Sum.WEIGHT] += weight[row] * gain;
-        running[Sum.VARIANCE] += variance[row] * gain * gain;
-        running[Sum.OTHER] += weight[row] * otherGain;
-        running[Sum.OTHER_VARIANCE] += variance[row] * otherGain * otherGain;
-        running[Sum.SAMPLES] += samples[row];
-      }
-      for (let column = 0; column < Sum.COLUMNS; column++) sums[(leaf + 1) * Sum.COLUMNS + column] = running[column];
-    }
     this.series = series;
-    /** Running sums over the leaves, so that any subtree takes one subtraction. */
-    this.sums = sums;
-    this.total = running[Sum.WEIGHT];
-    this.samples = running[Sum.SAMPLES];
+    this.sums = runningSums(series, criteria);
+    const totalOf = (/** @type {number} */ column) => this.sum(column, 0, series.leaves);
+    this.total = totalOf(Sum.WEIGHT);
+    this.samples = totalOf(Sum.SAMPLES);
     /** What a typical sample weighs, on each side of a comparison; 0 for a side without any. */
-    this.grain = running[Sum.VARIANCE] / running[Sum.WEIGHT] || 0;
-    this.otherGrain = running[Sum.OTHER_VARIANCE] / running[Sum.OTHER] || 0;
+    this.grain = totalOf(Sum.VARIANCE) / this.total || 0;
+    this.otherGrain = totalOf(Sum.OTHER_VARIANCE) / totalOf(Sum.OTHER) || 0;
   }
 
   /**

@@ -1,4 +1,4 @@
-// A card for each event, with its total and the first place to look.
+// A card for each event, with its total and the first places to look.
 import { trendOf } from "./boxes.js";
 import { header, loadSeries } from "./data.js";
 import { byId, el, fill } from "./dom.js";
@@ -6,6 +6,9 @@ import { growth, percent, quantity, shortName, signed } from "./format.js";
 import { rankMethods } from "./methods.js";
 import { Selection } from "./selection.js";
 import { showSeries, view } from "./view.js";
+
+/** The style sheet shows as many of them as fit. */
+const LEADS = 3;
 
 const cards = header.series.map(({ title }, index) => {
   const total = el("b", "", "…");
@@ -22,43 +25,40 @@ export function showTabs() {
 export async function describeTabs() {
   for (const [index, { total, card }] of cards.entries()) {
     const series = await loadSeries(index);
-    const { amount, lead } = series.comparison ? greatestChange(series, series.comparison) : hottestLine(series);
+    const { amount, leads } = series.comparison ? greatestChanges(series, series.comparison) : hottestLines(series);
+    const buttons = leads.map(({ figure, method, line, rank }) => {
+      const onclick = () => showSeries(index, { method, rank, sort: "" });
+      const place = el("code", "", shortName(method), line > 0 && `:${line}`);
+      return el("button", { className: "lead", title: header.names[method], onclick }, `${figure} in `, place);
+    });
     fill(total, ...amount);
-    if (!lead) continue;
-    const onclick = () => showSeries(index, lead.view);
-    card.append(el("button", { className: "lead", title: header.names[lead.view.method], onclick }, ...lead.text));
+    card.append(el("div", "leads", ...buttons));
   }
 }
 
 /** @param {import("./data.js").Series} series */
-function hottestLine(series) {
-  const selection = new Selection(series, { filters: new Map(), range: null, widths: "" });
-  const heaviest = (/** @type {string} */ rank) => {
-    const entry = rankMethods(selection, rank).sort((a, b) => b.self - a.self)[0];
-    return entry?.self > 0 ? { ...entry, rank } : undefined;
-  };
-  const top = series.key === "safepoint" ? heaviest("subjects") : (heaviest("own") ?? heaviest(""));
-  const lead = top && {
-    view: { method: top.method, rank: top.rank, sort: "" },
-    text: [
-      `${percent(top.self, selection.total)} in `,
-      el("code", "", shortName(top.method), top.line > 0 && `:${top.line}`),
-    ],
-  };
-  return { amount: [quantity(selection.total, series)], lead };
+function hottestLines(series) {
+  const selection = Selection.of(series, { filters: new Map(), range: null, widths: "" });
+  const heaviest = (/** @type {string} */ rank) =>
+    rankMethods(selection, rank)
+      .filter(({ self }) => self > 0)
+      .sort((a, b) => b.self - a.self)
+      .slice(0, LEADS)
+      .map(({ method, line, self }) => ({ figure: percent(self, selection.total), method, line, rank }));
+  const leads = heaviest(series.key === "safepoint" ? "subjects" : "own");
+  return { amount: [quantity(selection.total, series)], leads: leads.length > 0 ? leads : heaviest("") };
 }
 
 /**
  * @param {import("./data.js").Series} series
  * @param {import("./data.js").Comparison} comparison
  */
-function greatestChange(series, { total, changes }) {
+function greatestChanges(series, { total, changes }) {
+  const leads = changes
+    .filter(([, self]) => trendOf(self) !== "same")
+    .slice(0, LEADS)
+    .map(([method, [before, after]]) => ({ figure: signed(after - before, series), method, line: 0, rank: "" }));
   const trend = trendOf(total);
-  const top = changes.find(([, self]) => trendOf(self) !== "same");
-  const lead = top && {
-    view: { method: top[0] },
-    text: [`${signed(top[1][1] - top[1][0], series)} in `, el("code", "", shortName(top[0]))],
-  };
   const verdict = el("span", trend, trend === "same" ? "within noise" : growth(total));
-  return { amount: [`${quantity(total[0], series)} → ${quantity(total[1], series)} `, verdict], lead };
+  return { amount: [`${quantity(total[0], series)} → ${quantity(total[1], series)} `, verdict], leads };
 }

@@ -67,7 +67,7 @@ describe("a service", () => {
   test("a box has the width, the numbers and the colour of its samples", async () => {
     assert.equal(
       await report.tip(0.39, 3),
-      "Cart.total com.shop Total 4.00 s · 40.0% Self 1.00 s · 10.0% 400 samples ±392 ms " +
+      "Cart.total com.shop Total 4.00 s · 40.0% Self 1.00 s · 10.0% Samples 400 Margin of error ±392 ms " +
         "Compiled (C2) 75.0% Interpreted 25.0%",
     );
     assert.match(await report.tip(0.41, 3), /^Pay\.charge/);
@@ -336,7 +336,10 @@ describe("other recordings", () => {
     jtally("diff", before, after, "-o", "diff.html");
     await report.open(scratch("diff.html"));
 
-    assert.match(await report.text(".card"), /^CPU 18\.0 s → 20\.0 s .* \+8\.00 s in Work\.slower$/);
+    assert.match(
+      await report.text(".card"),
+      /^CPU 18\.0 s → 20\.0 s .* \+8\.00 s in Work\.slower −4\.10 s in Work\.faster/,
+    );
     assert.deepEqual((await report.rows()).slice(0, 4), [
       "Work.slower +8.00 s +8.00 s",
       "Work.faster −4.10 s −4.10 s",
@@ -359,7 +362,7 @@ describe("other recordings", () => {
     jtally("convert", "shop.jfr", "-o", "shop.html");
     await report.open(scratch("shop.html"));
 
-    const leads = (await report.texts(".lead code")).map((lead) => lead.split(":")[0]);
+    const leads = (await report.texts(".lead:first-child code")).map((lead) => lead.split(":")[0]);
     assert.deepEqual(leads, ["Shop$Catalog.find", "Shop$Receipt.print", "Shop$Bank.charge"]);
     const summary = execFileSync("jfr", ["summary", scratch("shop.jfr")], { encoding: "utf8" });
     const samples = Number(summary.match(/jdk\.ExecutionSample +(\d+)/)?.[1]);

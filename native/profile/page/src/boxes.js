@@ -1,7 +1,7 @@
 // The flame graph's boxes: the call tree, merged by method. A box's children are made only once they are asked for, so
 // the work follows what is on the screen and not the size of the profile.
 import { header, Kind, NONE } from "./data.js";
-import { forOutermost } from "./methods.js";
+import { forChildren, forOutermost } from "./methods.js";
 import { Sum } from "./selection.js";
 
 export class Box {
@@ -39,7 +39,7 @@ export class Box {
 
 /**
  * A box is made of runs: consecutive leaves that pass through one node. The runs of the boxes that have no children yet
- * never overlap, so a run goes by its first leaf, and three arrays hold them all as linked lists.
+ * never overlap, so a run goes by its first leaf, and a few arrays hold them all as linked lists.
  */
 export class Boxes {
   /** @type {(Box | undefined)[]} The children that are being made, by method. */
@@ -47,6 +47,7 @@ export class Boxes {
   /** @type {Box[]} */
   #made = [];
   #runNode;
+  #runOwner;
   #runEnd;
   #nextRun;
 
@@ -59,20 +60,18 @@ export class Boxes {
     this.selection = selection;
     this.callers = callers;
     this.#runNode = new Int32Array(series.leaves);
+    this.#runOwner = new Int32Array(series.leaves);
     this.#runEnd = new Int32Array(series.leaves);
     this.#nextRun = new Int32Array(series.leaves);
 
     const root = new Box(NONE);
+    const { tree, leaves } = series;
     if (focus !== NONE) {
-      forOutermost(
-        series,
-        (method) => method === focus,
-        (node) => this.#addSubtrees(root, node, node + 1),
-      );
+      forOutermost(series, (method) => method === focus, this.#subtreeAdder(root));
     } else if (callers) {
-      series.tree.leafNode.forEach((node, leaf) => this.#addRun(root, node, leaf, leaf + 1));
+      for (let leaf = 0; leaf < leaves; leaf++) this.#addRun(root, tree.start[leaf + 1] - 1, leaf, leaf, leaf + 1);
     } else {
-      this.#addSubtrees(root, 0, series.nodes);
+      forChildren(tree, NONE, NONE, this.#subtreeAdder(root));
     }
     for (const child of this.#finish(root)) {
       for (const sum of /** @type {const} */ (["weight", "variance", "other", "otherVariance", "samples"])) {
@@ -88,12 +87,16 @@ export class Boxes {
    */
   childrenOf(box) {
     if (box.children) return box.children;
-    const { parent, end } = this.selection.series.tree;
+    const { tree } = this.selection.series;
+    const addSubtree = this.#subtreeAdder(box);
     for (let run = box.firstRun; run !== NONE;) {
       const node = this.#runNode[run];
+      const owner = this.#runOwner[run];
+      const end = this.#runEnd[run];
       const next = this.#nextRun[run];
-      if (!this.callers) this.#addSubtrees(box, node + 1, end[node]);
-      else if (parent[node] !== NONE) this.#addRun(box, parent[node], run, this.#runEnd[run]);
+      if (!this.callers) forChildren(tree, node, owner, addSubtree);
+      else if (node > tree.start[owner]) this.#addRun(box, node - 1, owner, run, end);
+      else if (tree.fork[owner] !== NONE) this.#addRun(box, tree.fork[owner], tree.forkOwner[owner], run, end);
       run = next;
     }
     return this.#finish(box);
@@ -115,23 +118,21 @@ export class Boxes {
 
   /**
    * @param {Box} parent
-   * @param {number} firstNode
-   * @param {number} endNode
+   * @returns {(node: number, owner: number) => void}
    */
-  #addSubtrees(parent, firstNode, endNode) {
-    const { firstLeaf, end } = this.selection.series.tree;
-    for (let node = firstNode; node < endNode; node = end[node]) {
-      this.#addRun(parent, node, firstLeaf[node], firstLeaf[end[node]]);
-    }
+  #subtreeAdder(parent) {
+    const { end } = this.selection.series.tree;
+    return (node, owner) => this.#addRun(parent, node, owner, owner, end[node]);
   }
 
   /**
    * @param {Box} parent
    * @param {number} node
+   * @param {number} owner
    * @param {number} first
    * @param {number} end
    */
-  #addRun(parent, node, first, end) {
+  #addRun(parent, node, owner, first, end) {
     const { selection } = this;
     const samples = selection.sum(Sum.SAMPLES, first, end);
     if (samples === 0) return;
@@ -150,6 +151,7 @@ export class Boxes {
     box.otherVariance += selection.sum(Sum.OTHER_VARIANCE, first, end);
     box.samples += samples;
     this.#runNode[first] = node;
+    this.#runOwner[first] = owner;
     this.#runEnd[first] = end;
     this.#nextRun[first] = box.firstRun;
     box.firstRun = first;

@@ -93,36 +93,35 @@ function numberReader(bytes) {
 }
 
 /**
- * The call tree, with a node for each frame, in preorder. Below `node` lie the nodes up to `end[node]` and the leaves
- * (distinct stacks) from `firstLeaf[node]` up to `firstLeaf[end[node]]`.
+ * The call tree, with a node for each frame, in preorder. A leaf is a distinct stack. It owns the nodes that the leaf
+ * before it lacks: those from `start[leaf]` up to the next leaf's, of which the first hangs from `fork[leaf]`, a node
+ * of `forkOwner[leaf]`. Below a node lie the leaves from its owner up to `end[node]`.
  * @param {SeriesHeader} size
  * @param {() => number} next
  */
 function readTree({ nodes, leaves }, next) {
   const frame = new Int32Array(nodes);
-  const parent = new Int32Array(nodes);
   const end = new Int32Array(nodes);
-  const firstLeaf = new Int32Array(nodes + 1);
-  const leafNode = new Int32Array(leaves);
-  let count = 0;
-  let tip = NONE;
+  const start = new Int32Array(leaves + 1);
+  const fork = new Int32Array(leaves);
+  const forkOwner = new Int32Array(leaves);
+  // The nodes of the latest stack, by depth, and their owners.
+  const path = [NONE];
+  const owners = [NONE];
   let depth = 0;
-  for (let leaf = 0; leaf < leaves; leaf++) {
-    for (const shared = next(); depth > shared; depth--) {
-      end[tip] = count;
-      tip = parent[tip];
+  for (let leaf = 0, node = 0; leaf < leaves; leaf++) {
+    for (const shared = next(); depth > shared; depth--) end[path[depth]] = leaf;
+    fork[leaf] = path[depth];
+    forkOwner[leaf] = owners[depth];
+    start[leaf + 1] = node + next();
+    for (const last = start[leaf + 1]; node < last; node++) {
+      frame[node] = next();
+      path[++depth] = node;
+      owners[depth] = leaf;
     }
-    for (const length = depth + next(); depth < length; depth++) {
-      frame[count] = next();
-      parent[count] = tip;
-      firstLeaf[count] = leaf;
-      tip = count++;
-    }
-    leafNode[leaf] = tip;
   }
-  for (; tip !== NONE; tip = parent[tip]) end[tip] = nodes;
-  firstLeaf[nodes] = leaves;
-  return { frame, parent, end, firstLeaf, leafNode };
+  for (; depth > 0; depth--) end[path[depth]] = leaves;
+  return { frame, end, start, fork, forkOwner };
 }
 
 /**
@@ -163,11 +162,14 @@ function readColumns(count, width, next) {
   return columns;
 }
 
-/** @param {string} base64 */
-async function inflate(base64) {
-  const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
+/** @param {Element} block */
+async function inflate(block) {
+  const pieces = [...block.querySelectorAll("data")].map((piece) => atob(piece.value));
+  const packed = new Uint8Array(pieces.reduce((length, piece) => length + piece.length, 0));
+  let filled = 0;
+  for (const piece of pieces) {
+    for (let at = 0; at < piece.length; at++) packed[filled++] = piece.charCodeAt(at);
+  }
   const stream = new Response(packed).body?.pipeThrough(new DecompressionStream("deflate-raw"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
@@ -175,7 +177,7 @@ async function inflate(base64) {
 /** @param {number} index */
 async function readSeries(index) {
   const about = header.series[index];
-  const next = numberReader(await inflate(document.querySelectorAll("script.block")[index].textContent ?? ""));
+  const next = numberReader(await inflate(document.querySelectorAll(".block")[index]));
   const tree = readTree(about, next);
   const rows = readRows(about, next);
   const [method, line, ran] = readColumns(about.frames, 3, next);

@@ -46,7 +46,12 @@ export function showFilters({ series, total, samples }) {
   const buttons = facets.map((facet) => {
     const values = view.filters.get(facet.key);
     const kept = values && (values.length === 1 ? valueText(values[0]) : `${values.length} chosen`);
-    const button = el("button", "facet", el("span", "", facet.title), kept && el("b", "", kept));
+    const button = el(
+      "button",
+      { className: "facet", name: facet.key },
+      el("span", "", facet.title),
+      kept && el("b", "", kept),
+    );
     button.onclick = () => openPicker(series, facet, button);
     return values ? chip(button, `the filter on ${facet.title}`, () => keepOnly(facet, [])) : button;
   });
@@ -95,6 +100,10 @@ function openPicker(series, facet, anchor) {
   fill(picker, finder, list);
   showValues();
   picker.showPopover();
+  // The browser would go back to the anchor, but a change of the filters replaces that.
+  picker.onbeforetoggle = ({ newState }) => {
+    if (newState === "closed") document.getElementsByName(facet.key)[0]?.focus();
+  };
   const { left, bottom } = anchor.getBoundingClientRect();
   picker.style.left = `${Math.max(8, Math.min(left, innerWidth - picker.offsetWidth - 8))}px`;
   picker.style.top = `${scrollY + bottom + 6}px`;

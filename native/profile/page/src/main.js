@@ -34,54 +34,68 @@ function memo(name, inputs, work) {
 }
 
 /** @param {import("./data.js").Series} series */
-function show(series) {
-  const { filters, range, widths, callers, focus, method } = view;
-  const selection = memo("selection", [series, filters, range, widths], () => Selection.of(series, view));
-  const matches = memo("matches", [series, view.search], () => search(series, view.search));
+function select(series) {
+  return {
+    selection: memo("selection", [series, view.filters, view.range, view.widths], () => Selection.of(series, view)),
+    matches: memo("matches", [series, view.search], () => search(series, view.search)),
+  };
+}
+
+/** @param {import("./data.js").Series} series */
+function showGraph(series) {
+  const { selection, matches } = select(series);
+  if (series.comparison) showComparison(series.comparison);
+  showTabs();
+  memo("filters", [selection], () => showFilters(selection));
+  showControls(selection, matches);
+
+  // The canvases come last, since all of the above decides their size.
+  const { recording } = header;
+  byId("timeline").hidden = !recording || series.isSnapshot;
+  if (recording && !series.isSnapshot && !view.enlarged) {
+    const weights = () => weightsByBucket(series, view.filters, matches?.leaves, recording.buckets);
+    memo("timeline", [series, view.filters, matches], () => new Timeline(recording, series, weights())).draw();
+  }
+  const boxes = memo("boxes", [selection, view.callers, view.focus], () => new Boxes(selection, view));
+  showFlame(boxes, matches);
+}
+
+/** @param {import("./data.js").Series} series */
+function showMethods(series) {
+  const { selection, matches } = select(series);
   const rank = ranksOf(series).some(([rank]) => rank === view.rank) ? view.rank : "";
   const listings = memo("listings", [selection, rank], () => {
     if (series.comparison) return listChanges(series, series.comparison);
     const totals = memo("totals", [selection], () => methodTotals(selection));
     return listMethods(selection, rankMethods(selection, rank), totals);
   });
-
-  if (series.comparison) showComparison(series.comparison);
-  showTabs();
-  memo("filters", [selection], () => showFilters(selection));
-  showControls(selection, matches);
-  memo("table", [listings, matches, view.sort, method], () => showTable(series, rank, listings, matches));
-  memo("details", [selection, method], () => showDetails(selection, method));
-
-  // The canvases come last, since all of the above decides their size.
-  const { recording } = header;
-  byId("timeline").hidden = !recording || series.isSnapshot;
-  if (recording && !series.isSnapshot && !view.enlarged) {
-    const weights = () => weightsByBucket(series, filters, matches?.leaves, recording.buckets);
-    memo("timeline", [series, filters, matches], () => new Timeline(recording, series, weights())).draw();
-  }
-  const boxes = memo("boxes", [selection, callers, focus], () => new Boxes(selection, view));
-  showFlame(boxes, matches);
+  memo("table", [listings, matches, view.sort, view.method], () => showTable(series, rank, listings, matches));
+  memo("details", [selection, view.method], () => showDetails(selection, view.method));
 }
 
 async function render() {
   const series = await loadSeries(view.series);
-  if (series.index === view.series) show(series);
+  if (series.index !== view.series) return;
+  showGraph(series);
+  showMethods(series);
 }
 
 async function start() {
   if (header.recording) showRecording(header.recording);
   if (header.series.length === 0) return fill(byId("status"), "There are no samples to show.");
-  await loadSeries(view.series);
+  const series = await loadSeries(view.series);
   byId("status").hidden = true;
   byId("report").hidden = false;
-  await render();
+  showGraph(series);
 
+  // The table and the cards take a pass over every stack, which the flame graph need not wait for.
+  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+  showMethods(series);
   onViewChange(render);
   new ResizeObserver(render).observe(byId("flame"));
   systemIsDark.onchange = render;
   listenToFlame();
   listenToControls();
-  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
   await describeTabs();
 }
 

@@ -32,13 +32,20 @@ function rankedFrames({ frame: { method, kind } }, rank) {
  */
 export function rankMethods(selection, rank) {
   const { series } = selection;
-  const { frame, parent, leafNode } = series.tree;
+  const { frame, start, fork, forkOwner } = series.tree;
   const isRanked = rankedFrames(series, rank);
   const byFrame = new Float64Array(series.frames);
   for (let leaf = 0; leaf < series.leaves; leaf++) {
     const weight = selection.sum(Sum.WEIGHT, leaf, leaf + 1);
-    let node = weight > 0 ? leafNode[leaf] : NONE;
-    while (node !== NONE && !isRanked[frame[node]]) node = parent[node];
+    let node = weight > 0 ? start[leaf + 1] - 1 : NONE;
+    for (let owner = leaf; node !== NONE && !isRanked[frame[node]];) {
+      if (node > start[owner]) {
+        node--;
+      } else {
+        node = fork[owner];
+        owner = forkOwner[owner];
+      }
+    }
     if (node !== NONE) byFrame[frame[node]] += weight;
   }
 
@@ -67,40 +74,65 @@ export function rankMethods(selection, rank) {
  * @param {Selection} selection
  */
 export function methodTotals(selection) {
-  const { nodes, tree, frame } = selection.series;
+  const { leaves, tree, frame } = selection.series;
   const totals = new Float64Array(header.names.length);
   const countedUntil = new Int32Array(header.names.length);
-  for (let node = 0; node < nodes;) {
-    const weight = selection.weightBelow(node);
-    if (weight === 0) {
-      node = tree.end[node];
-      continue;
-    }
-    const method = frame.method[tree.frame[node]];
-    if (node >= countedUntil[method]) {
+  for (let leaf = 0; leaf < leaves; leaf++) {
+    for (let node = tree.start[leaf], last = tree.start[leaf + 1]; node < last; node++) {
+      const weight = selection.weightBelow(node, leaf);
+      if (weight === 0) break;
+      const method = frame.method[tree.frame[node]];
+      if (leaf < countedUntil[method]) continue;
       totals[method] += weight;
       countedUntil[method] = tree.end[node];
     }
-    node++;
   }
   return totals;
+}
+
+/**
+ * Visits the nodes of some methods, in preorder.
+ * @param {Series} series
+ * @param {(method: number) => unknown} isWanted
+ * @param {(node: number, owner: number) => void} visit
+ */
+function forNodes({ leaves, tree, frame }, isWanted, visit) {
+  const isWantedFrame = Uint8Array.from(frame.method, (method) => (isWanted(method) ? 1 : 0));
+  for (let leaf = 0; leaf < leaves; leaf++) {
+    for (let node = tree.start[leaf], last = tree.start[leaf + 1]; node < last; node++) {
+      if (isWantedFrame[tree.frame[node]]) visit(node, leaf);
+    }
+  }
 }
 
 /**
  * Visits the nodes of some methods, but not those that lie below another such node.
  * @param {Series} series
  * @param {(method: number) => unknown} isWanted
- * @param {(node: number) => void} visit
+ * @param {(node: number, owner: number) => void} visit
  */
-export function forOutermost({ nodes, tree, frame }, isWanted, visit) {
-  const isWantedFrame = frame.method.map((method) => (isWanted(method) ? 1 : 0));
-  for (let node = 0; node < nodes;) {
-    if (isWantedFrame[tree.frame[node]]) {
-      visit(node);
-      node = tree.end[node];
-    } else {
-      node++;
-    }
+export function forOutermost(series, isWanted, visit) {
+  let visitedUntil = 0;
+  forNodes(series, isWanted, (node, owner) => {
+    if (owner < visitedUntil) return;
+    visitedUntil = series.tree.end[node];
+    visit(node, owner);
+  });
+}
+
+/**
+ * Visits the children of a node, or the roots.
+ * @param {Series["tree"]} tree
+ * @param {number} node NONE for the roots, with the owner NONE.
+ * @param {number} owner
+ * @param {(child: number, owner: number) => void} visit
+ */
+export function forChildren({ start, end }, node, owner, visit) {
+  const last = node === NONE ? start.length - 1 : end[node];
+  let leaf = node + 1 < start[owner + 1] ? owner : owner + 1;
+  for (let child = node + 1; leaf < last; child = start[leaf]) {
+    visit(child, leaf);
+    leaf = end[child];
   }
 }
 
@@ -110,28 +142,29 @@ export function forOutermost({ nodes, tree, frame }, isWanted, visit) {
  * @param {number} method
  */
 export function hotLines(selection, method) {
-  const { nodes, tree, frame } = selection.series;
+  const { tree, frame } = selection.series;
   /** @type {Map<number, { self: number, total: number, countedUntil: number, callees: Map<number, number> }>} */
   const lines = new Map();
-  for (let node = 0; node < nodes; node++) {
-    const weight = frame.method[tree.frame[node]] === method ? selection.weightBelow(node) : 0;
-    if (weight === 0) continue;
+  const count = (/** @type {number} */ node, /** @type {number} */ owner) => {
+    const weight = selection.weightBelow(node, owner);
+    if (weight === 0) return;
     const number = frame.line[tree.frame[node]];
     const line = lines.get(number) ?? { self: 0, total: 0, countedUntil: 0, callees: new Map() };
     lines.set(number, line);
-    const isOutermost = node >= line.countedUntil;
+    const isOutermost = owner >= line.countedUntil;
     if (isOutermost) {
       line.total += weight;
       line.countedUntil = tree.end[node];
     }
     line.self += weight;
-    for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
+    forChildren(tree, node, owner, (child, owner) => {
       const callee = frame.method[tree.frame[child]];
-      const below = selection.weightBelow(child);
+      const below = selection.weightBelow(child, owner);
       if (isOutermost) line.callees.set(callee, (line.callees.get(callee) ?? 0) + below);
       if (frame.kind[tree.frame[child]] !== Kind.Subject) line.self -= below;
-    }
-  }
+    });
+  };
+  forNodes(selection.series, (other) => other === method, count);
   const summaries = [...lines].map(([number, { self, total, callees }]) => {
     const [callee] = [...callees].reduce((best, other) => (other[1] > best[1] ? other : best), [NONE, 0]);
     return { number, self: Math.max(0, self), total, callee };
@@ -163,13 +196,12 @@ function matchingMethods(text) {
  */
 export function search(series, text) {
   if (text.trim() === "") return undefined;
-  const { firstLeaf, end } = series.tree;
   const methods = matchingMethods(text.trim());
   const leaves = new Uint8Array(series.leaves);
   forOutermost(
     series,
     (method) => methods[method],
-    (node) => leaves.fill(1, firstLeaf[node], firstLeaf[end[node]]),
+    (node, owner) => leaves.fill(1, owner, series.tree.end[node]),
   );
   return { methods, leaves };
 }

@@ -103,10 +103,10 @@ export class Selection {
   /**
    * The weight of a node with all that it calls.
    * @param {number} node
+   * @param {number} owner
    */
-  weightBelow(node) {
-    const { firstLeaf, end } = this.series.tree;
-    return this.sum(Sum.WEIGHT, firstLeaf[node], firstLeaf[end[node]]);
+  weightBelow(node, owner) {
+    return this.sum(Sum.WEIGHT, owner, this.series.tree.end[node]);
   }
 }
 

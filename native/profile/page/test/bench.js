@@ -26,7 +26,7 @@ const STEPS = {
   callers: (report) => report.press("c"),
 };
 
-/** Runs in the page: notes the longest time between two frames, and when the flame graph is first painted. */
+/** Runs in the page: notes the longest time between two frames, when the flame graph is first painted, and when all is. */
 function watchFrames() {
   let last = 0;
   const onFrame = () => {
@@ -35,6 +35,7 @@ function watchFrames() {
     dataset.stall = String(Math.max(Number(dataset.stall ?? 0), now - last));
     if (document.getElementById("flame-rows")?.style.height)
       setTimeout(() => (dataset.open ??= `${performance.now()}`));
+    if (document.body?.ariaBusy === "false") dataset.done ??= `${now}`;
     last = now;
     requestAnimationFrame(onFrame);
   };
@@ -56,6 +57,7 @@ for (let round = 0; round < ROUNDS; round++) {
   await page.addInitScript(watchFrames);
   await page.goto(pathToFileURL(file).href);
   await note("open", "open");
+  await note("with the table", "done");
   if (round === 0) console.log(`${await report.text("#selected")}, ${(statSync(file).size / 1e6).toFixed(1)} MB`);
   for (const [step, take] of Object.entries(STEPS)) {
     await take(report);
@@ -66,7 +68,9 @@ for (let round = 0; round < ROUNDS; round++) {
 }
 await browser.close();
 
-console.log(`Median of ${ROUNDS}: the time until the flame graph shows, then the longest frame of each step`);
+console.log(
+  `Median of ${ROUNDS}: the time until the flame graph shows and until all does, then the longest frame of each step`,
+);
 for (const [step, all] of times) {
   const median = all.sort((a, b) => a - b)[ROUNDS >> 1];
   console.log(`${step.padEnd(18)}${median.toFixed(0).padStart(5)} ms`);

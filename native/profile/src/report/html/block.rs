@@ -1,4 +1,4 @@
-//! One series as a block: LEB128 numbers, deflated, in base64.
+//! One series as a block: LEB128 numbers, deflated, in pieces of base64.
 //!
 //! | part | for each | numbers |
 //! |---|---|---|
@@ -12,8 +12,8 @@
 
 use std::io::{self, Write};
 
+use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use base64::write::EncoderWriter;
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use serde::Serialize;
@@ -84,8 +84,8 @@ struct Leaf<'a> {
 
 /// Writes the block's element. `step` must divide every weight.
 pub fn write(source: &mut impl Source, rows: &[Row], step: u64, out: &mut impl Write) -> io::Result<Size> {
-    write!(out, r#"<script type="application/octet-stream" class="block">"#)?;
-    let mut numbers = Numbers::new(EncoderWriter::new(&mut *out, &STANDARD));
+    writeln!(out, r#"<div class="block" hidden>"#)?;
+    let mut numbers = Numbers::new(Pieces(&mut *out));
     let (mut frames, mut contexts) = (Renumbering::default(), Renumbering::default());
 
     let place = |(row, index): (&Row, u32)| Place { stack: row.stack, top: source.top_frame(row.context), row: index };
@@ -110,8 +110,8 @@ pub fn write(source: &mut impl Source, rows: &[Row], step: u64, out: &mut impl W
 
     frames.used().try_for_each(|frame| numbers.write(source.frame(frame)))?;
     contexts.used().try_for_each(|context| numbers.write(source.context(context)))?;
-    numbers.finish()?.finish()?;
-    writeln!(out, "</script>")?;
+    numbers.finish()?;
+    writeln!(out, "</div>")?;
     Ok(size)
 }
 
@@ -151,6 +151,20 @@ fn deviation(tally: &Tally) -> u64 {
     if tally.variance <= if_equal * 1.001 { 0 } else { tally.variance.sqrt() as u64 }
 }
 
+/// Makes an element of each write. Browsers parse many short attributes faster than one long text.
+struct Pieces<W>(W);
+
+impl<W: Write> Write for Pieces<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        writeln!(self.0, r#"<data value="{}"></data>"#, STANDARD.encode(bytes))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 struct Numbers<W: Write> {
     pending: Vec<u8>,
     out: DeflateEncoder<W>,
@@ -174,8 +188,8 @@ impl<W: Write> Numbers<W> {
         Ok(())
     }
 
-    fn finish(mut self) -> io::Result<W> {
+    fn finish(mut self) -> io::Result<()> {
         self.out.write_all(&self.pending)?;
-        self.out.finish()
+        self.out.try_finish()
     }
 }

@@ -4,11 +4,13 @@ use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jni::objects::JClass;
 use jni::objects::JString;
 use jni::{Env, EnvUnowned, JavaVM};
-use jvmti2_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiError, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode};
+use jvmti2_sys::{
+    jvmtiCapabilities, jvmtiEnv, jvmtiError, jvmtiEvent, jvmtiEventCallbacks, jvmtiEventMode, jvmtiExtensionEvent,
+};
 
 /// JVMTI 1.0. HotSpot offers its newer functions whatever version was asked for.
 const VERSION: i32 = 0x3001_0000;
@@ -29,6 +31,18 @@ macro_rules! jvmti_call {
         $crate::jvmti::check(stringify!($function), ((**env).$version.$function)(env $(, $argument)*))
     }};
 }
+
+/// Calls a JNI function without the `jni` crate's bookkeeping, for callbacks whose every nanosecond the application pays.
+#[macro_export]
+macro_rules! jni_call {
+    ($env:expr, $function:ident $(, $argument:expr)* $(,)?) => {{
+        let env: *mut jni::sys::JNIEnv = $env;
+        ((**env).v1_2.$function)(env $(, $argument)*)
+    }};
+}
+
+/// The callback of an extension event that is about a thread.
+pub type ThreadCallback = unsafe extern "C" fn(*mut jvmtiEnv, *mut jni::sys::JNIEnv, jni::sys::jobject);
 
 pub fn check(function: &str, error: jvmtiError) -> Result<()> {
     if error != jvmtiError::JVMTI_ERROR_NONE {
@@ -67,10 +81,48 @@ impl Jvmti {
         unsafe { jvmti_call!(self, v1.SetEventCallbacks, callbacks, size_of_val(callbacks) as i32) }
     }
 
+    /// Such as 21. From JDK 9 on that is JVMTI's major version; on JDK 8 this gives 1.
+    pub fn feature_release(self) -> Result<u32> {
+        let mut version = 0;
+        // SAFETY: `version` is a valid place for the result.
+        unsafe { jvmti_call!(self, v1.GetVersionNumber, &mut version) }?;
+        Ok(version as u32 >> 16 & 0xfff)
+    }
+
+    pub fn set_thread_extension_event(self, name: &str, callback: ThreadCallback, on: bool) -> Result<()> {
+        type SetMode = unsafe extern "C" fn(*mut jvmtiEnv, jvmtiEventMode, i32, jni::sys::jobject, ...) -> jvmtiError;
+        let index = self.extension_event(name)?;
+        // SAFETY: the JVM calls such an event's callback with those arguments. Its index stands in for an event's number,
+        // which the binding's enum lacks.
+        unsafe {
+            let callback = std::mem::transmute::<ThreadCallback, jvmtiExtensionEvent>(callback);
+            jvmti_call!(self, v1.SetExtensionEventCallback, index, callback)?;
+            let set_mode = std::mem::transmute::<*const (), SetMode>((**self.0).v1.SetEventNotificationMode as _);
+            check("SetEventNotificationMode", set_mode(self.0, mode(on), index, ptr::null_mut()))
+        }
+    }
+
+    fn extension_event(self, name: &str) -> Result<i32> {
+        let (mut count, mut events, mut found) = (0, ptr::null_mut(), None);
+        // SAFETY: JVMTI fills both in, and every array and string in the result is then ours.
+        unsafe {
+            jvmti_call!(self, v1.GetExtensionEvents, &mut count, &mut events)?;
+            for event in self.take_array(events, count) {
+                self.take_string(event.short_description);
+                self.take_array(event.params, event.param_count)
+                    .iter()
+                    .for_each(|each| drop(self.take_string(each.name)));
+                if self.take_string(event.id) == name {
+                    found = Some(event.extension_event_index);
+                }
+            }
+        }
+        found.with_context(|| format!("this JVM lacks the event {name}"))
+    }
+
     pub fn set_event(self, event: jvmtiEvent, on: bool) -> Result<()> {
-        let mode = if on { jvmtiEventMode::JVMTI_ENABLE } else { jvmtiEventMode::JVMTI_DISABLE };
         // SAFETY: a null thread means all threads.
-        unsafe { jvmti_call!(self, v1.SetEventNotificationMode, mode, event, ptr::null_mut()) }
+        unsafe { jvmti_call!(self, v1.SetEventNotificationMode, mode(on), event, ptr::null_mut()) }
     }
 
     /// Makes a local reference for each, so the caller needs a local frame.
@@ -116,6 +168,10 @@ impl Jvmti {
             copy
         }
     }
+}
+
+fn mode(on: bool) -> jvmtiEventMode {
+    if on { jvmtiEventMode::JVMTI_ENABLE } else { jvmtiEventMode::JVMTI_DISABLE }
 }
 
 /// To be filled in, as in `callbacks.v1.VMInit = Some(…)`.

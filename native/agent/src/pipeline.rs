@@ -105,6 +105,14 @@ impl Pipeline {
         self.sources.iter_mut().for_each(|source| source.settle(env, out));
     }
 
+    pub fn take_stock(&mut self, env: &mut Env, out: &mut Output, is_due: impl Fn(Event) -> bool) {
+        for source in &mut self.sources {
+            for event in source.events().iter().filter(|event| is_due(**event)) {
+                source.take_stock(env, *event, out);
+            }
+        }
+    }
+
     pub fn is_crowded(&self) -> bool {
         self.buffers.is_crowded() || self.last_round > CROWD
     }

@@ -17,7 +17,7 @@ pub static SIGNALS: AtomicU64 = AtomicU64::new(0);
 pub static TIME: AtomicU64 = AtomicU64::new(0);
 
 /// A call that took longer was descheduled, which is no cost of ours.
-const LONGEST_CALL: u64 = 500_000;
+pub const LONGEST_CALL: u64 = 500_000;
 const POLL_IN: c_int = 1;
 pub const PERF_EVENT_IOC_PERIOD: libc::c_long = 0x4008_2404;
 

@@ -5,7 +5,7 @@ mod perf;
 pub mod signal;
 mod steady;
 mod thread;
-mod timer;
+pub mod timer;
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -3,6 +3,8 @@
 //! Ticks cannot see through work that repeats in step with them, and perf can. But perf adds about 3 us to each context
 //! switch, so only threads that seldom switch are given it.
 
+use crate::threads::kernel::{self, Schedule};
+
 /// CPU time for each turn on a CPU. The gap keeps a thread from changing sides at every look.
 const STEADY_TURN: u64 = 500_000;
 const RESTLESS_TURN: u64 = 300_000;
@@ -25,7 +27,7 @@ impl Pace {
         if now < self.next_look {
             return None;
         }
-        let (cpu, turns) = schedstat(tid)?;
+        let Schedule { ran: cpu, turns, .. } = kernel::schedule(tid)?;
         let used = cpu.saturating_sub(self.cpu);
         if used < if self.cpu == 0 { FIRST_WINDOW } else { WINDOW } {
             self.next_look = now + WINDOW;
@@ -35,11 +37,4 @@ impl Pace {
         *self = Self { cpu, turns, next_look: now + LOOK_INTERVAL };
         Some(turn >= if on_perf { RESTLESS_TURN } else { STEADY_TURN })
     }
-}
-
-/// A thread's CPU time, and how often it has been put on a CPU.
-fn schedstat(tid: u32) -> Option<(u64, u64)> {
-    let text = std::fs::read_to_string(format!("/proc/self/task/{tid}/schedstat")).ok()?;
-    let mut numbers = text.split_whitespace().map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.nth(1)?.ok()?))
 }

@@ -1,10 +1,18 @@
 //! The sources of events other than CPU samples.
 
 mod backlog;
+mod capture;
 mod gc;
+mod heap;
+mod lock;
+mod natives;
+mod offheap;
 mod safepoint;
+mod shards;
+mod survivors;
 pub mod throttling;
 mod vm_thread;
+pub mod wall;
 
 use std::sync::Arc;
 
@@ -25,6 +33,13 @@ pub struct Sample<'a> {
     pub payload: &'a [u64],
 }
 
+impl Sample<'_> {
+    /// Whether it was taken after its source was switched on, if that is on.
+    fn is_since(&self, since: Option<u64>) -> bool {
+        since.is_some_and(|since| self.time >= since)
+    }
+}
+
 /// All of this runs on the drain thread, but for the first `configure`, which runs where the JVM announces itself.
 pub trait Source: Send {
     /// The rows of the events table that this serves. Their samples come to [`Source::sample`].
@@ -42,6 +57,9 @@ pub trait Source: Send {
     /// Before a dump, a stop or a change of settings: writes whatever is held back.
     fn settle(&mut self, _env: &mut Env, _out: &mut Output) {}
 
+    /// After [`Source::settle`], at a dump or when the event or a recording ends: writes what is still allocated.
+    fn take_stock(&mut self, _env: &mut Env, _event: Event, _out: &mut Output) {}
+
     /// What is missing from its events on this JVM.
     fn note(&self) -> Option<String> {
         None
@@ -50,5 +68,12 @@ pub trait Source: Send {
 
 /// Making a source must cost next to nothing: most stay off.
 pub fn sources() -> Vec<Box<dyn Source>> {
-    vec![Box::<gc::GcPauses>::default(), Box::<safepoint::Safepoints>::default()]
+    vec![
+        Box::<wall::Wall>::default(),
+        Box::new(heap::Heap::new()),
+        Box::<lock::Locks>::default(),
+        Box::new(offheap::OffHeap::new()),
+        Box::<gc::GcPauses>::default(),
+        Box::<safepoint::Safepoints>::default(),
+    ]
 }

@@ -127,6 +127,7 @@ impl Session {
     /// Sampling goes on meanwhile: what comes after the cut is in the next chunk.
     pub(super) fn snapshot(&mut self, env: &mut Env) -> Result<Snapshot> {
         self.pipeline.settle(env, &mut self.out);
+        self.pipeline.take_stock(env, &mut self.out, |_| true);
         let main = self.main()?;
         main.rotate(clock::now());
         Ok(main.store.snapshot())

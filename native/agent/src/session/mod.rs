@@ -101,10 +101,12 @@ impl Session {
     /// Makes the sources and each recording's chunk follow the settings. After an error, the caller undoes its change
     /// and calls this again.
     fn apply(&mut self, env: &mut Env, refusal: Refusal) -> Result<()> {
+        let mut plan = self.plan();
         if self.out.recordings.iter().any(Recording::has_begun) {
             self.pipeline.settle(env, &mut self.out);
+            let one_ends = self.out.recordings.iter().any(|recording| recording.is_ending);
+            self.pipeline.take_stock(env, &mut self.out, |event| one_ends || plan.interval(event).is_none());
         }
-        let mut plan = self.plan();
         let recording = self.out.recordings.iter().any(|recording| !recording.is_ending);
         let known = std::mem::take(&mut self.refused);
         self.pipeline.configure(env, &mut plan, recording, &mut self.out, |event, error| {

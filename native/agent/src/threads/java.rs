@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use jni::objects::{JFieldID, JObject, JString};
-use jni::signature::{JavaType, Primitive};
+use jni::signature::JavaType;
 use jni::sys::{JNIEnv, jobject};
 use jni::{Env, jni_sig, jni_str};
 use jvmti2_sys::{jvmtiEnv, jvmtiEvent};
 
 use super::{OsThread, REGISTRY};
 use crate::jvmti::{self, Jvmti, guard_jni};
-use crate::{cpu, hotspot, jvmti_call};
+use crate::{cpu, hotspot, jni_call, jvmti_call};
 
 /// Those of `java.lang.Thread`. Its getters can be overridden, and we must run no code of the application. JVMTI's
 /// `GetThreadInfo` holds up every virtual thread.
@@ -88,11 +88,17 @@ unsafe extern "system" fn on_end(_: *mut jvmtiEnv, raw_env: *mut JNIEnv, object:
     }
 }
 
+/// # Safety
+/// `env` is the current thread's, and `thread` is a live reference to a platform or virtual thread.
+pub unsafe fn id(env: *mut JNIEnv, thread: jobject) -> u64 {
+    // SAFETY: the caller's promise.
+    FIELDS.get().map_or(0, |fields| unsafe { jni_call!(env, GetLongField, thread, fields.id.into_raw()) } as u64)
+}
+
 /// Tells a thread of the operating system which Java thread it is, unless it knows.
 fn identify(env: &mut Env, thread: &OsThread, object: &JObject, jni_env: usize) -> Result<()> {
-    let long = JavaType::Primitive(Primitive::Long);
-    // SAFETY: the object is a Thread, whose field this is.
-    let java_id = unsafe { env.get_field_unchecked(object, fields()?.id, long) }?.j()? as u64;
+    // SAFETY: the object is a Thread.
+    let java_id = unsafe { id(env.get_raw(), object.as_raw()) };
     if thread.slot.java_id.load(Relaxed) == java_id {
         return Ok(());
     }

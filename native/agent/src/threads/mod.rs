@@ -2,11 +2,13 @@
 
 mod identity;
 pub mod java;
+pub mod kernel;
 pub mod own;
 pub mod scan;
 
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
@@ -17,6 +19,7 @@ use jtally_sampler::slot::{BY_TIMER, Slot};
 use parking_lot::Mutex;
 
 pub use self::identity::{Identity, os_name};
+use crate::events::wall;
 use crate::{buffers, cpu, jvmti};
 
 /// Further threads are not sampled; the ledger counts them as unseen.
@@ -28,6 +31,12 @@ pub struct OsThread {
     pub number: u32,
     pub slot: &'static Slot,
     pub cpu: Mutex<cpu::ThreadState>,
+    /// When it became known.
+    pub born: u64,
+    /// The interval that its next heap sample was drawn under, if that has changed since; else 0.
+    pub heap_interval: AtomicU32,
+    /// When it began to wait for a monitor; 0 if it does not wait.
+    pub monitor_wait: AtomicU64,
     identity: Mutex<Arc<Identity>>,
 }
 
@@ -141,19 +150,31 @@ fn register(tid: u32) -> Option<Arc<OsThread>> {
     let identity = Identity::native(tid);
     slot.env.store(0, Relaxed);
     registry.adopt(slot, &identity);
-    let thread = Arc::new(OsThread { tid, number, slot, cpu: Mutex::default(), identity: Mutex::new(identity) });
+    let thread = Arc::new(OsThread {
+        tid,
+        number,
+        slot,
+        cpu: Mutex::default(),
+        born: clock::now(),
+        heap_interval: AtomicU32::new(0),
+        monitor_wait: AtomicU64::new(0),
+        identity: Mutex::new(identity),
+    });
     registry.threads.insert(tid, thread.clone());
+    wall::welcome(&thread);
     Some(thread)
 }
 
-fn remove(thread: &OsThread) {
+/// For a thread that ends or has ended.
+pub fn remove(thread: &OsThread) {
     let was_metered = cpu::farewell(thread);
     let identity = thread.identity();
     let mut registry = REGISTRY.lock();
     if registry.threads.get(&thread.tid).is_some_and(|entry| entry.number == thread.number) {
+        let was_watched = wall::farewell(thread, &identity);
         registry.threads.remove(&thread.tid);
         registry.retire(thread.slot, &identity);
-        if was_metered {
+        if was_metered || was_watched {
             registry.departed.insert(thread.tid, clock::now());
         }
     }

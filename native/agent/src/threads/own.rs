@@ -1,6 +1,6 @@
 //! The profiler's own threads, and what it costs.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
 use jtally_sampler::{clock, handler};
@@ -8,6 +8,9 @@ use parking_lot::Mutex;
 
 /// What the kernel takes to raise a signal, enter the handler and return. The handler cannot time that.
 const SIGNAL_DELIVERY: u64 = 3_000;
+
+/// Time spent on samples in JVMTI callbacks and native methods.
+pub static CALLBACK_TIME: AtomicU64 = AtomicU64::new(0);
 
 struct Own {
     running: Vec<u32>,
@@ -57,7 +60,7 @@ pub fn cpu() -> u64 {
 
 /// The time that the application's threads have spent on taking samples so far.
 pub fn sampling_time() -> u64 {
-    handler::TIME.load(Relaxed) + SIGNAL_DELIVERY * handler::SIGNALS.load(Relaxed)
+    handler::TIME.load(Relaxed) + SIGNAL_DELIVERY * handler::SIGNALS.load(Relaxed) + CALLBACK_TIME.load(Relaxed)
 }
 
 pub fn cost() -> u64 {

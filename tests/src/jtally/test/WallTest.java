@@ -1,0 +1,111 @@
+package jtally.test;
+
+import static jtally.test.Weights.assertWithin;
+import static jtally.test.Weights.inThread;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.util.List;
+import java.util.function.Predicate;
+import jtally.harness.Child;
+import jtally.harness.Jdk;
+import jtally.harness.OnJdks;
+import jtally.harness.Recording;
+import jtally.harness.Sample;
+import org.junit.jupiter.api.Test;
+
+final class WallTest {
+    private static final String WALL = "profiler.WallClockSample";
+    private static final long PERIOD = 5_000_000;
+    private static final Predicate<Sample> BLOCKED = inState("STATE_SLEEPING");
+    private static final Predicate<Sample> RUNNING = inState("STATE_RUNNABLE");
+    private static final Predicate<Sample> STARVED = inState("STATE_STARVED");
+
+    @OnJdks
+    void eachThreadAddsUpToItsElapsedTime(Jdk jdk) throws Exception {
+        Child jvm = jdk.workload("Lifetimes", 1500, 1).agent("wall=5ms,cpu=off").run();
+        List<Sample> samples = jvm.recording().samples(WALL);
+        for (String thread : List.of("spinner0", "parked", "sleeper", "reader", "parent")) {
+            assertWithin(3, jvm.number(thread), time(samples, inThread(thread)), thread);
+        }
+        assertWithin(15, jvm.number("brief"), time(samples, inThread("brief")), "brief threads");
+        assertWithin(5, jvm.number("parked"), time(samples, inThread("parked").and(BLOCKED).and(in("parkNanos"))), "park");
+        assertWithin(5, jvm.number("spinner0"), time(samples, in("Lifetimes.spin").and(BLOCKED.negate())), "spin");
+        for (String site : List.of("firstSleep", "firstRead")) {
+            assertWithin(10, jvm.number(site), time(samples, in("Lifetimes." + site)), site);
+        }
+    }
+
+    @OnJdks({8, 25})
+    void tellsRunningFromStarvedOnASaturatedCpu(Jdk jdk) throws Exception {
+        Child jvm = jdk.workload("Lifetimes", 2000, 8).agent("wall=5ms").through("taskset", "-c", 0).run();
+        List<Sample> samples = jvm.recording().samples(WALL);
+        double ran = 0;
+        for (int i = 0; i < 8; i++) {
+            String thread = "spinner" + i;
+            assertWithin(5, jvm.number(thread), time(samples, inThread(thread)), thread);
+            assertWithin(10, jvm.number(thread + "-waited"), time(samples, inThread(thread).and(STARVED)), "starved");
+            ran += jvm.number(thread + "-ran");
+        }
+        assertWithin(10, ran, time(samples, RUNNING.and(sample -> sample.threadName().startsWith("spinner"))), "running");
+        assertWithin(5, jvm.number("sleeper"), time(samples, inThread("sleeper")), "sleeper");
+        System.out.println("sleeper starved " + time(samples, inThread("sleeper").and(STARVED)) / jvm.number("sleeper-waited"));
+        System.out.println("parent starved " + time(samples, inThread("parent").and(STARVED)) / jvm.number("parent-waited"));
+    }
+
+    @Test
+    void throttledWallAndCpuKeepTheirTotals() throws Exception {
+        Child jvm = Jdk.newest()
+                .workload("Lifetimes", 1500, 1)
+                .agent("wall=5ms,wall.throttle=20/s,cpu=1ms,cpu.throttle=50/s")
+                .run();
+        Recording recording = jvm.recording();
+        for (String thread : List.of("spinner0", "sleeper")) {
+            assertWithin(3, jvm.number(thread), time(recording.samples(WALL), inThread(thread)), thread);
+        }
+        assertTrue(recording.samples(WALL).stream().filter(inThread("spinner0")).count() < 150);
+        assertWithin(5, recording.ledger("kernel").toMillis(), recording.cpu().size(), "CPU");
+        assertTrue(recording.cpu().stream().filter(inThread("spinner0")).map(Sample::time).distinct().count() < 150);
+    }
+
+    @OnJdks({8, 17, 25})
+    void blockingCallsAreLeftAlone(Jdk jdk) throws Exception {
+        Child jvm = jdk.workload("BlockingCalls", jdk.compileC("plain_poll")).agent("wall=1ms,cpu=off").run();
+        List<Sample> samples = jvm.recording().samples(WALL);
+        for (String call : List.of("sleep", "select", "accept", "connect", "poll")) {
+            assertTrue(count(samples, inThread(call).and(BLOCKED).and(in(call))) > 200, call);
+        }
+    }
+
+    @Test
+    void idleThreadsTakeLittleRoomAndAKillLosesLittle() throws Exception {
+        Child jvm = Jdk.newest().workload("ParkedThreads", 2000).agent("wall,file=idle.jfr").start();
+        jvm.expect("ready");
+        Thread.sleep(5000);
+        jvm.kill();
+        List<Sample> samples = jvm.recording().samples(WALL).stream().filter(inThread("parked")).toList();
+        assertEquals(2000, samples.stream().map(sample -> sample.thread().getOSThreadId()).distinct().count());
+        double seconds = count(samples, BLOCKED.and(in("park"))) * 0.05 / 2000;
+        assertTrue(seconds > 2.5, seconds + " s a thread");
+        // One event for each sample would take 3 MB.
+        assertTrue(Files.size(jvm.folder().resolve("idle.jfr")) < 800_000);
+        System.out.println(seconds + " " + Files.size(jvm.folder().resolve("idle.jfr")));
+    }
+
+    private static Predicate<Sample> inState(String state) {
+        return sample -> sample.event().getString("state").equals(state);
+    }
+
+    private static Predicate<Sample> in(String method) {
+        return sample -> sample.has(method);
+    }
+
+    private static long count(List<Sample> samples, Predicate<Sample> which) {
+        return samples.stream().filter(which).mapToLong(sample -> sample.event().getInt("samples")).sum();
+    }
+
+    private static long time(List<Sample> samples, Predicate<Sample> which) {
+        return count(samples, which) * PERIOD;
+    }
+}

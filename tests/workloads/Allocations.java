@@ -1,0 +1,58 @@
+import com.sun.management.ThreadMXBean;
+import java.lang.management.ManagementFactory;
+import java.util.ArrayList;
+import java.util.List;
+import jtally.Profiler;
+
+/** Phases that allocate on the heap. Each prints the bytes that the JVM counted for its thread. */
+public final class Allocations {
+    private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+    private static final List<long[]> KEPT = new ArrayList<>();
+    static volatile Object sink;
+
+    private Allocations() {}
+
+    public static void main(String[] args) throws Exception {
+        Phases.run(args, name -> {
+            long before = THREADS.getThreadAllocatedBytes(Thread.currentThread().getId());
+            if (name.startsWith("small")) {
+                small(8_000_000);
+            } else if (name.startsWith("large")) {
+                large(30_000);
+            } else {
+                survive();
+            }
+            System.out.println(name + " " + (THREADS.getThreadAllocatedBytes(Thread.currentThread().getId()) - before));
+        });
+    }
+
+    static void small(int count) {
+        for (int i = 0; i < count; i++) {
+            sink = new byte[48];
+        }
+    }
+
+    static void large(int count) {
+        for (int i = 0; i < count; i++) {
+            sink = new int[32 * 1024];
+        }
+    }
+
+    /** Keeps 100,000 arrays of 1 KiB among garbage for the first dump, and none for the end. */
+    private static void survive() throws InterruptedException {
+        for (int i = 0; i < 100_000; i++) {
+            keep();
+            small(16);
+        }
+        System.gc();
+        small(100_000);
+        Thread.sleep(200);
+        Profiler.get().dump("kept.jfr");
+        KEPT.clear();
+        System.gc();
+    }
+
+    private static void keep() {
+        KEPT.add(new long[126]);
+    }
+}

@@ -3,7 +3,7 @@
 mod backlog;
 mod capture;
 mod gc;
-mod heap;
+pub mod heap;
 mod lock;
 mod natives;
 mod offheap;

@@ -7,8 +7,8 @@ pub mod own;
 pub mod scan;
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
@@ -19,7 +19,7 @@ use jtally_sampler::slot::{BY_TIMER, Slot};
 use parking_lot::Mutex;
 
 pub use self::identity::{Identity, os_name};
-use crate::events::wall;
+use crate::events::{heap, wall};
 use crate::{buffers, cpu, jvmti};
 
 /// Further threads are not sampled; the ledger counts them as unseen.
@@ -33,8 +33,7 @@ pub struct OsThread {
     pub cpu: Mutex<cpu::ThreadState>,
     /// When it became known.
     pub born: u64,
-    /// The interval that its next heap sample was drawn under, if that has changed since; else 0.
-    pub heap_interval: AtomicU32,
+    pub heap_gap: heap::Gap,
     /// When it began to wait for a monitor; 0 if it does not wait.
     pub monitor_wait: AtomicU64,
     identity: Mutex<Arc<Identity>>,
@@ -156,7 +155,7 @@ fn register(tid: u32) -> Option<Arc<OsThread>> {
         slot,
         cpu: Mutex::default(),
         born: clock::now(),
-        heap_interval: AtomicU32::new(0),
+        heap_gap: heap::Gap::default(),
         monitor_wait: AtomicU64::new(0),
         identity: Mutex::new(identity),
     });

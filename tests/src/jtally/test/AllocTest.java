@@ -28,8 +28,9 @@ final class AllocTest {
                         "small:alloc=64k,alloc.throttle=off",
                         "large:alloc=512k",
                         "large-at-interval:alloc=128k",
-                        "small-throttled:alloc=16k,alloc.throttle=40/s",
-                        "large-throttled:alloc.throttle=41/s")
+                        "small-throttled:alloc=2k,alloc.throttle=600/s",
+                        "large-throttled:alloc.throttle=120/s")
+                .flags("-XX:+UseSerialGC", "-Xmn4m")
                 .run();
         List<Sample> samples = jvm.recording().samples(ALLOCATION);
         for (String phase : List.of("small", "large", "large-at-interval", "small-throttled", "large-throttled")) {
@@ -39,9 +40,9 @@ final class AllocTest {
                     : sample.frames().getFirst().equals("Allocations.large") && type(sample).equals("[I")));
             assertWithin(5, jvm.number(phase), atSite, phase);
         }
-        // Either phase offers 30,000 samples.
-        assertTrue(samples.stream().filter(inThread("small-throttled")).count() < 300);
-        assertTrue(samples.stream().filter(inThread("large-throttled")).count() < 300);
+        // They offer 250,000 and 60,000 samples.
+        assertTrue(samples.stream().filter(inThread("small-throttled")).count() < 2500);
+        assertTrue(samples.stream().filter(inThread("large-throttled")).count() < 600);
     }
 
     @OnJdks({11, 25})

@@ -65,8 +65,7 @@ final class LockTest {
 
         private static Set<String> classes(List<Sample> waits, String site, String field) {
             return waits.stream()
-                    .filter(wait -> wait.frames().stream().filter(frame -> !frame.matches("(java|jdk|sun)\\..*"))
-                            .findFirst().orElse("").equals(site))
+                    .filter(wait -> wait.has(site) && !wait.has("ClassLoader.loadClass"))
                     .map(wait -> wait.event().getClass(field).getName())
                     .collect(Collectors.toSet());
         }

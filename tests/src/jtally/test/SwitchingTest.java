@@ -24,7 +24,11 @@ final class SwitchingTest {
             events.addAll(List.of("alloc", "live"));
             types.add("jdk.ObjectAllocationSample");
         }
-        Launch launch = jdk.workload("Flicker", events.toArray()).classPath(Project.JAR).flags("-Xcheck:jni");
+        Launch launch = jdk.workload("Flicker", events.toArray()).classPath(Project.JAR);
+        // JDK 8's own launcher fails the check.
+        if (jdk.version() >= 11) {
+            launch.flags("-Xcheck:jni");
+        }
         if (jdk.version() >= 24) {
             launch.flags("--sun-misc-unsafe-memory-access=allow", "--enable-native-access=ALL-UNNAMED");
         }

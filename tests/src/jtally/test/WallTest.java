@@ -5,7 +5,6 @@ import static jtally.test.Weights.inThread;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.nio.file.Files;
 import java.util.List;
 import java.util.function.Predicate;
 import jtally.harness.Child;
@@ -50,8 +49,9 @@ final class WallTest {
         }
         assertWithin(10, ran, time(samples, RUNNING.and(sample -> sample.threadName().startsWith("spinner"))), "running");
         assertWithin(5, jvm.number("sleeper"), time(samples, inThread("sleeper")), "sleeper");
-        System.out.println("sleeper starved " + time(samples, inThread("sleeper").and(STARVED)) / jvm.number("sleeper-waited"));
-        System.out.println("parent starved " + time(samples, inThread("parent").and(STARVED)) / jvm.number("parent-waited"));
+        assertTrue(jvm.number("parent-waited") > 0);
+        System.out.println("sleeper starved " + time(samples, inThread("sleeper").and(STARVED)) + " " + jvm.number("sleeper-waited"));
+        System.out.println("parent starved " + time(samples, inThread("parent").and(STARVED)) + " " + jvm.number("parent-waited"));
     }
 
     @Test
@@ -88,9 +88,7 @@ final class WallTest {
         assertEquals(2000, samples.stream().map(sample -> sample.thread().getOSThreadId()).distinct().count());
         double seconds = count(samples, BLOCKED.and(in("park"))) * 0.05 / 2000;
         assertTrue(seconds > 2.5, seconds + " s a thread");
-        // One event for each sample would take 3 MB.
-        assertTrue(Files.size(jvm.folder().resolve("idle.jfr")) < 800_000);
-        System.out.println(seconds + " " + Files.size(jvm.folder().resolve("idle.jfr")));
+        assertTrue(samples.size() < count(samples, BLOCKED) / 5, samples.size() + " events");
     }
 
     private static Predicate<Sample> inState(String state) {

@@ -12,9 +12,11 @@ use jtally_sampler::throttle::scatter;
 
 use super::Departure;
 use super::grid::Grid;
+use super::share::Share;
 use crate::events::Sample;
 use crate::output::{Output, Who};
 use crate::policy::SECOND;
+use crate::threads::kernel::Schedule;
 use crate::threads::{self, Identity, own};
 
 const FLUSH_INTERVAL: u64 = SECOND / 2;
@@ -23,13 +25,10 @@ const FLUSH_INTERVAL: u64 = SECOND / 2;
 const BATCH_PART: u64 = 8;
 const BATCHES_A_SECOND: u64 = 200;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Finding {
     Blocked,
-    /// With the share of that time in which it has a CPU.
-    Runnable {
-        running: f64,
-    },
+    Runnable,
 }
 
 /// What the observer saw of a thread. It stands for the instants `from..to`, and for later ones until the next report.
@@ -40,26 +39,21 @@ pub struct Report {
     pub finding: Finding,
     /// If not, a runnable thread's stack follows in a sample without a payload.
     pub has_stack: bool,
+    pub schedule: Option<Schedule>,
 }
 
 impl Report {
-    const BLOCKED: u64 = u64::MAX;
-
-    pub fn to_words(&self) -> [u64; 5] {
-        let finding = match self.finding {
-            Finding::Blocked => Self::BLOCKED,
-            Finding::Runnable { running } => running.to_bits(),
-        };
-        [self.tid.into(), self.from, self.to, finding, self.has_stack.into()]
+    pub fn to_words(&self) -> [u64; 8] {
+        let Schedule { ran, waited, turns } = self.schedule.unwrap_or_default();
+        let is_runnable = self.finding == Finding::Runnable;
+        [self.tid.into(), self.from, self.to, is_runnable.into(), self.has_stack.into(), ran, waited, turns]
     }
 
     fn from_words(words: &[u64]) -> Option<Self> {
-        let &[tid, from, to, finding, has_stack] = words else { return None };
-        let finding = match finding {
-            Self::BLOCKED => Finding::Blocked,
-            bits => Finding::Runnable { running: f64::from_bits(bits) },
-        };
-        Some(Self { tid: tid as u32, from, to, finding, has_stack: has_stack != 0 })
+        let &[tid, from, to, is_runnable, has_stack, ran, waited, turns] = words else { return None };
+        let finding = if is_runnable != 0 { Finding::Runnable } else { Finding::Blocked };
+        let schedule = (ran != 0 || waited != 0).then_some(Schedule { ran, waited, turns });
+        Some(Self { tid: tid as u32, from, to, finding, has_stack: has_stack != 0, schedule })
     }
 }
 
@@ -95,39 +89,30 @@ struct Account {
     /// Since when a timer has been due to bring its stack, and the running and starved samples that wait for that.
     awaited_since: Option<u64>,
     awaiting: [u64; 2],
-    /// Running time short of a sample.
-    carry: f64,
+    share: Share,
 }
 
 impl Account {
-    fn new(who: Who, paid: u64, finding: Finding, unseen: &Arc<Stack>) -> Self {
-        let carry = scatter(who.thread.os_id.into(), paid) as f64 / u64::MAX as f64;
-        let place = Place { who, stack: unseen.clone() };
-        Self {
-            paid,
-            reported: paid,
-            finding,
-            blocked_at: place.clone(),
-            runnable_at: place,
-            awaited_since: None,
-            awaiting: [0; 2],
-            carry,
-        }
+    fn new(who: Who, grid: Grid, born: u64, finding: Finding, unseen: &Arc<Stack>) -> Self {
+        let share = Share::new(grid.period.get(), born > grid.start, scatter(born, 0) as f64 / u64::MAX as f64);
+        let (paid, place) = (grid.count(born), Place { who, stack: unseen.clone() });
+        let (blocked_at, runnable_at) = (place.clone(), place);
+        Self { paid, reported: paid, finding, blocked_at, runnable_at, awaited_since: None, awaiting: [0; 2], share }
     }
 
     fn pay(&mut self, to: u64, time: u64, out: &mut Output) {
         let samples = to.saturating_sub(self.paid);
         self.paid += samples;
-        let Finding::Runnable { running } = self.finding else {
-            return self.blocked_at.write(ThreadState::Blocked, samples, time, out);
-        };
-        self.carry += running * samples as f64;
-        let running = (self.carry as u64).min(samples);
-        self.carry -= running as f64;
+        if self.finding == Finding::Blocked {
+            let starved = self.share.hidden_wait(samples);
+            self.blocked_at.write(ThreadState::Blocked, samples - starved, time, out);
+            return self.blocked_at.write(ThreadState::Starved, starved, time, out);
+        }
+        let [running, starved] = self.share.divide(samples);
         if self.awaited_since.is_some() {
-            self.awaiting = [self.awaiting[0] + running, self.awaiting[1] + samples - running];
+            self.awaiting = [self.awaiting[0] + running, self.awaiting[1] + starved];
         } else {
-            self.write_runnable([running, samples - running], time, out);
+            self.write_runnable([running, starved], time, out);
         }
     }
 
@@ -149,13 +134,16 @@ impl Account {
     }
 
     fn follow(&mut self, grid: Grid, report: &Report, sample: &Sample, out: &mut Output) {
+        if let Some(schedule) = report.schedule {
+            self.share.update(schedule, [self.finding, report.finding] == [Finding::Runnable; 2]);
+        }
         self.extend(grid, report.from, out);
         (self.finding, self.reported) = (report.finding, report.to);
         match (report.finding, report.has_stack) {
             (Finding::Blocked, true) => self.blocked_at = Place::of(sample),
             (Finding::Blocked, false) => self.blocked_at.who = sample.who.clone(),
-            (Finding::Runnable { .. }, true) => (self.runnable_at, self.awaited_since) = (Place::of(sample), None),
-            (Finding::Runnable { .. }, false) => self.awaited_since = self.awaited_since.or(Some(sample.time)),
+            (Finding::Runnable, true) => (self.runnable_at, self.awaited_since) = (Place::of(sample), None),
+            (Finding::Runnable, false) => self.awaited_since = self.awaited_since.or(Some(sample.time)),
         }
         // At once, so that the thread's events are in the order of time, by which they get their labels.
         self.pay(report.to, sample.time, out);
@@ -197,7 +185,8 @@ impl Accounts {
             });
             let Some(born) = born else { return };
             report.from = self.grid.count(born);
-            self.by_tid.insert(report.tid, Account::new(sample.who.clone(), report.from, report.finding, &self.unseen));
+            self.by_tid
+                .insert(report.tid, Account::new(sample.who.clone(), self.grid, born, report.finding, &self.unseen));
         }
         if let Some(account) = self.by_tid.get_mut(&report.tid) {
             account.follow(self.grid, &report, sample, out);
@@ -232,12 +221,11 @@ impl Accounts {
 
     /// For a thread that is owed samples though the observer has not got round to it.
     fn open(&mut self, env: &mut Env, identity: &Identity, born: u64, until: u64) {
-        let first = self.grid.count(born);
         if let Entry::Vacant(entry) = self.by_tid.entry(identity.tid)
-            && first < self.grid.count(until)
+            && self.grid.count(born) < self.grid.count(until)
         {
             let who = Who { thread: identity.thread(env), labels: None };
-            entry.insert(Account::new(who, first, Finding::Blocked, &self.unseen));
+            entry.insert(Account::new(who, self.grid, born, Finding::Blocked, &self.unseen));
         }
     }
 

@@ -15,7 +15,6 @@ use jtally_sampler::{clock, handler, lanes, throttle};
 use super::accounts::{Finding, Report};
 use super::grid::Grid;
 use super::rest::{self, Rest, Verdict};
-use super::share::Share;
 use crate::cpu::timer::Timer;
 use crate::policy::SECOND;
 use crate::threads::kernel::{self, Schedule, Whereabouts};
@@ -27,10 +26,8 @@ const PAUSE_FACTOR: u64 = 4;
 const ATTEMPTS: usize = 3;
 /// A rest that has lasted so many rounds is an idle thread's.
 const IDLE_ROUNDS: u32 = 32;
-/// The rounds between two readings of a thread's wait for a CPU, while it is only ever seen blocked.
-const LATENCY_ROUNDS: u64 = 16;
-/// A wait for a CPU that is shorter than this part of a period is not worth a system call.
-const SLIGHT_LATENCY: u64 = 20;
+/// The rounds between two readings of the scheduler's totals, for a thread that is found blocked and waits little.
+const SCHEDULE_ROUNDS: u64 = 16;
 
 pub struct Observer {
     stop: mpsc::Sender<()>,
@@ -96,27 +93,18 @@ struct Watch {
     rest: Option<Rest>,
     /// It has been caught moving without a trace.
     is_stealthy: bool,
-    /// A thread that has been woken leaves no trace until it gets a CPU.
-    is_slow_to_wake: bool,
     thread: Arc<OsThread>,
     is_reported: bool,
-    share: Share,
-    next_latency: u64,
+    /// The latest reading, and the instant from which a blocked thread is due another.
+    schedule: Schedule,
+    next_schedule: u64,
     timer: Option<Timer>,
 }
 
 impl Watch {
     fn new(thread: Arc<OsThread>) -> Self {
-        Self {
-            rest: None,
-            is_stealthy: false,
-            is_slow_to_wake: false,
-            thread,
-            is_reported: false,
-            share: Share::default(),
-            next_latency: 0,
-            timer: None,
-        }
+        let schedule = Schedule::default();
+        Self { rest: None, is_stealthy: false, thread, is_reported: false, schedule, next_schedule: 0, timer: None }
     }
 
     /// False if the thread needs no more watching.
@@ -132,16 +120,22 @@ impl Watch {
         if !self.is_reported && own::contains(tid) {
             return false;
         }
-        let from = round.from.max(round.grid.count(self.thread.born));
-        let time = round.to.saturating_sub(from) * round.grid.period.get();
+        let (from, to) = (round.from.max(round.grid.count(self.thread.born)), round.to);
+        let time = to.saturating_sub(from) * round.grid.period.get();
         // A throttled thread stays where it was last seen, and so passes its weight on.
         if time == 0 || self.is_reported && throttle::admit(Event::Wall as usize, time).is_none() {
             return true;
         }
-        let round = Round { from, ..round };
+        let report = |finding, schedule| Report { tid, from, to, finding, has_stack: true, schedule };
         self.is_reported |= match kernel::whereabouts(tid) {
-            Whereabouts::Runnable => self.report_runnable(round, cpu),
-            Whereabouts::Blocked(registers) => self.report_blocked(round, cpu, registers),
+            Whereabouts::Runnable => {
+                let schedule = self.read_schedule(round, cpu);
+                self.report_runnable(report(Finding::Runnable, Some(schedule)), cpu, round.signal)
+            }
+            Whereabouts::Blocked(registers) => {
+                let schedule = (self.is_reported && to >= self.next_schedule).then(|| self.read_schedule(round, cpu));
+                self.report_blocked(report(Finding::Blocked, schedule), cpu, registers)
+            }
         };
         true
     }
@@ -149,53 +143,48 @@ impl Watch {
     fn is_still_at_rest(&mut self) -> bool {
         let Some(rest) = &mut self.rest else { return false };
         let is_idle = rest.rounds >= IDLE_ROUNDS;
-        let verdict = rest.check(is_idle || !self.is_stealthy);
-        self.is_stealthy |= matches!(verdict, Verdict::MovedUnseen);
-        let is_woken = || matches!(kernel::whereabouts(self.thread.tid), Whereabouts::Runnable);
-        if !matches!(verdict, Verdict::Unmoved) || !is_idle && self.is_slow_to_wake && is_woken() {
-            self.rest = None;
-        } else if is_idle {
-            self.timer = None;
+        match rest.check(is_idle || !self.is_stealthy) {
+            Verdict::Unmoved if is_idle => self.timer = None,
+            Verdict::Unmoved => {}
+            Verdict::Moved => self.rest = None,
+            Verdict::MovedUnseen => (self.rest, self.is_stealthy) = (None, true),
         }
         self.rest.is_some()
     }
 
-    fn report_blocked(&mut self, round: Round, mut cpu: u64, mut registers: Option<Registers>) -> bool {
-        let tid = self.thread.tid;
-        self.share.note_blocked();
-        if self.is_reported && round.to >= self.next_latency {
-            self.next_latency = round.to + LATENCY_ROUNDS;
-            self.share.update(kernel::schedule(tid).unwrap_or_default());
-            self.is_slow_to_wake = self.share.latency > round.grid.period.get() / SLIGHT_LATENCY;
-        }
+    fn read_schedule(&mut self, round: Round, cpu: u64) -> Schedule {
+        let schedule = Schedule { ran: cpu, ..kernel::schedule(self.thread.tid).unwrap_or_default() };
+        let waited = schedule.waited.saturating_sub(std::mem::replace(&mut self.schedule, schedule).waited);
+        self.next_schedule = round.to + if waited < round.grid.period.get() / 2 { SCHEDULE_ROUNDS } else { 0 };
+        schedule
+    }
+
+    fn report_blocked(&mut self, report: Report, mut cpu: u64, mut registers: Option<Registers>) -> bool {
         for _ in 0..ATTEMPTS {
-            let rest = Rest::new(tid, self.thread.slot.target(), registers.map(|registers| registers.sp), cpu);
-            if self.report_stack(round, Finding::Blocked, cpu, registers) {
+            let rest = Rest::new(report.tid, self.thread.slot.target(), registers.map(|registers| registers.sp), cpu);
+            if self.send_with_stack(&report, cpu, registers) {
                 self.rest = Some(rest);
                 return true;
             }
-            match (clock::thread_cpu(tid), kernel::whereabouts(tid)) {
+            match (clock::thread_cpu(report.tid), kernel::whereabouts(report.tid)) {
                 (Some(later), Whereabouts::Blocked(now)) => (cpu, registers) = (later, now),
                 _ => break,
             }
         }
-        self.report_state(round, Finding::Blocked)
+        self.send_without_stack(report)
     }
 
-    fn report_runnable(&mut self, round: Round, cpu: u64) -> bool {
-        let (tid, slot) = (self.thread.tid, self.thread.slot);
-        let schedule = Schedule { ran: cpu, ..kernel::schedule(tid).unwrap_or_default() };
-        let finding = Finding::Runnable { running: self.share.running(schedule, clock::now()) };
-        self.is_slow_to_wake = self.share.latency > round.grid.period.get() / SLIGHT_LATENCY;
+    fn report_runnable(&mut self, report: Report, cpu: u64, signal: i32) -> bool {
+        let (tid, slot) = (report.tid, self.thread.slot);
         // A thread that waits for a CPU outside Java code holds as still as a blocked one.
         let last_java_sp = rest::anchor_of(slot.target()).and_then(|anchor| Live::new().word(anchor));
-        if last_java_sp.is_some_and(|sp| sp != 0) && self.report_stack(round, finding, cpu, None) {
+        if last_java_sp.is_some_and(|sp| sp != 0) && self.send_with_stack(&report, cpu, None) {
             return true;
         }
-        let is_reported = self.report_state(round, finding);
+        let is_reported = self.send_without_stack(report);
         // A timer on its CPU clock fires only while it runs, and so cuts no blocking call short.
         if self.timer.is_none() {
-            self.timer = Timer::new(tid, round.signal, self.thread.number | handler::WALL_KEY).ok();
+            self.timer = Timer::new(tid, signal, self.thread.number | handler::WALL_KEY).ok();
         }
         if let Some(timer) = &self.timer {
             slot.wall_request.store(tid, Relaxed);
@@ -205,26 +194,19 @@ impl Watch {
     }
 
     /// Fails if the thread's clock has left `cpu` by the end of the walk.
-    fn report_stack(&self, round: Round, finding: Finding, cpu: u64, registers: Option<Registers>) -> bool {
-        self.report(round, finding, true, |scratch, out| {
+    fn send_with_stack(&self, report: &Report, cpu: u64, registers: Option<Registers>) -> bool {
+        self.send(report, |scratch, out| {
             // SAFETY: our threads block no signals.
             let walk = unsafe { walk::blocked(self.thread.slot.target(), registers, scratch, out) };
-            (clock::thread_cpu(self.thread.tid) == Some(cpu)).then_some(walk)
+            (clock::thread_cpu(report.tid) == Some(cpu)).then_some(walk)
         })
     }
 
-    fn report_state(&self, round: Round, finding: Finding) -> bool {
-        self.report(round, finding, false, |_, _| Some(Walk::default()))
+    fn send_without_stack(&self, report: Report) -> bool {
+        self.send(&Report { has_stack: false, ..report }, |_, _| Some(Walk::default()))
     }
 
-    fn report(
-        &self,
-        round: Round,
-        finding: Finding,
-        has_stack: bool,
-        walk: impl FnOnce(&mut Scratch, &mut [u64]) -> Option<Walk>,
-    ) -> bool {
-        let report = Report { tid: self.thread.tid, from: round.from, to: round.to, finding, has_stack };
+    fn send(&self, report: &Report, walk: impl FnOnce(&mut Scratch, &mut [u64]) -> Option<Walk>) -> bool {
         lanes::push(self.thread.slot.subject(Event::Wall as u8, 0), &report.to_words(), walk)
     }
 }

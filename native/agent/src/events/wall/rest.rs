@@ -6,7 +6,9 @@
 
 use jtally_sampler::clock;
 use jtally_sampler::memory::{Live, Memory};
-use jtally_sampler::walk::{self, Java, Target};
+use jtally_sampler::walk::Target;
+
+use crate::stacks;
 
 const TRACE_BYTES: usize = 512;
 /// The most rounds between two readings of the clock.
@@ -32,7 +34,7 @@ pub struct Rest {
 
 /// Where a Java thread notes its last Java frame when it leaves Java code.
 pub fn anchor_of(target: Target) -> Option<usize> {
-    let Java::Vm(layout) = walk::plan().java else { return None };
+    let layout = stacks::layout()?;
     Some(target.env.checked_sub(layout.thread.env)? + layout.thread.anchor + layout.anchor.sp)
 }
 

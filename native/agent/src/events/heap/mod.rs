@@ -1,7 +1,9 @@
 //! Allocations on the Java heap, which the JVM samples for us, and which of them survive.
 
+mod gap;
+
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use anyhow::{Context, Result, ensure};
 use jni::Env;
@@ -11,6 +13,7 @@ use jtally_profile::settings::Settings;
 use jtally_sampler::{clock, throttle};
 use jvmti2_sys::{jvmtiCapabilities, jvmtiEnv, jvmtiEvent};
 
+pub use self::gap::Gap;
 use super::survivors::{Handle, Survivors};
 use super::{Sample, Source, capture};
 use crate::jvmti::{self, Jvmti, guard};
@@ -18,10 +21,7 @@ use crate::output::Output;
 use crate::{jni_call, jvmti_call, threads};
 
 const SAMPLING: jvmtiCapabilities = jvmtiCapabilities::CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS;
-/// What the JVM begins with, and what the next agent will expect.
-const JVMS_INTERVAL: u32 = 512 * 1024;
 
-static INTERVAL: AtomicU32 = AtomicU32::new(JVMS_INTERVAL);
 static FOLLOWS_OBJECTS: AtomicBool = AtomicBool::new(false);
 /// When the latest collection began; 0 if there has been none since `live` was switched on.
 static LAST_COLLECTION: AtomicU64 = AtomicU64::new(0);
@@ -62,7 +62,7 @@ impl Heap {
             "another agent in this JVM, such as a second profiler, has claimed allocation sampling, \
              which the JVM gives to one agent at a time",
         )?;
-        set_interval(jvmti, interval.min(i32::MAX as u64) as u32)?;
+        gap::set_interval(jvmti, interval.min(i32::MAX as u64) as u32)?;
         self.since.get_or_insert_with(clock::now);
         jvmti.set_event(jvmtiEvent::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true)?;
         Ok(jvmti)
@@ -91,7 +91,7 @@ impl Source for Heap {
         let Some((jvmti, _)) = self.jvmti.zip(self.since.take()) else { return Ok(()) };
         jvmti.set_event(jvmtiEvent::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
         self.follow_objects(env, jvmti, false)?;
-        set_interval(jvmti, JVMS_INTERVAL)?;
+        gap::set_interval(jvmti, gap::JVMS_INTERVAL)?;
         // SAFETY: the pointer is to a live value of the right type.
         unsafe { jvmti_call!(jvmti, v1.RelinquishCapabilities, &SAMPLING) }
     }
@@ -135,24 +135,6 @@ fn subscribe(env: &mut Env) -> Result<Jvmti> {
     Ok(jvmti)
 }
 
-/// Each thread has drawn the distance to its next sample already, so that sample belongs to the old interval.
-fn set_interval(jvmti: Jvmti, interval: u32) -> Result<()> {
-    let old = INTERVAL.load(Relaxed);
-    if old != interval {
-        for thread in threads::all() {
-            let _ = thread.heap_interval.compare_exchange(0, old, Relaxed, Relaxed);
-        }
-        INTERVAL.store(interval, Relaxed);
-    }
-    // SAFETY: the call takes a number.
-    unsafe { jvmti_call!(jvmti, v11.SetHeapSamplingInterval, interval as i32) }
-}
-
-/// The JVM's sampling points are a Poisson process over the allocated bytes. This is the size over the chance of a hit.
-fn weight(size: u64, interval: u32) -> u64 {
-    (size as f64 / -(-(size as f64) / f64::from(interval)).exp_m1()) as u64
-}
-
 unsafe extern "system" fn on_allocation(
     jvmti: *mut jvmtiEnv,
     env: *mut JNIEnv,
@@ -162,8 +144,7 @@ unsafe extern "system" fn on_allocation(
     size: jlong,
 ) {
     guard("at an allocation", || {
-        let earlier = threads::with_current(|thread| thread.heap_interval.swap(0, Relaxed)).filter(|old| *old != 0);
-        let weight = weight(size as u64, earlier.unwrap_or(INTERVAL.load(Relaxed)));
+        let Some(weight) = threads::with_current(|thread| thread.heap_gap.weigh(size as u64)) else { return Ok(()) };
         let Some(weight) = throttle::admit(Event::Alloc as usize, weight) else { return Ok(()) };
         let mut reference = std::ptr::null_mut();
         // SAFETY: JVMTI passes its environment, the current thread's, and live references.

@@ -22,10 +22,19 @@ struct Queued {
 ///
 /// The request waits in the slot, because the kernel drops a signal while another of its kind is pending.
 pub fn send(signal: c_int, tid: u32, number: u32, slot: &Slot, event: u8) {
-    slot.request.store(u64::from(event) << 32 | u64::from(tid), SeqCst);
+    slot.request.store(word(tid, event), SeqCst);
     let info = Queued { number: signal, code: libc::SI_QUEUE, value: number, ..Queued::default() };
     // SAFETY: the kernel only reads `info`, and signals no thread outside this process.
     unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, libc::getpid(), tid, signal, &info) };
+}
+
+/// Asks without a signal: the next one of any timer serves it. A request that is waiting already goes first.
+pub fn leave(tid: u32, slot: &Slot, event: u8) {
+    let _ = slot.request.fetch_update(SeqCst, SeqCst, |waiting| (waiting as u32 != tid).then_some(word(tid, event)));
+}
+
+fn word(tid: u32, event: u8) -> u64 {
+    u64::from(event) << 32 | u64::from(tid)
 }
 
 /// # Safety

@@ -69,6 +69,15 @@ impl Plan {
         (self.depth + 1) * words_per_frame + SPARE_WORDS
     }
 
+    /// AsyncGetCallTrace cannot walk another thread, so ours does that wherever it can.
+    fn layout(&self) -> Option<&'static Layout> {
+        match self.java {
+            Java::Nothing => None,
+            Java::Vm(layout) => Some(layout),
+            Java::Asgct(asgct) => asgct.layout,
+        }
+    }
+
     fn room<'a>(&self, out: &'a mut [u64]) -> &'a mut [u64] {
         let len = out.len().min(self.words());
         out.get_mut(..len).unwrap_or_default()
@@ -94,7 +103,7 @@ pub fn words_needed() -> usize {
 
 /// Whether [`blocked`] can give a stack. If not, a thread must walk itself.
 pub fn reads_other_threads() -> bool {
-    matches!(plan().java, Java::Vm(_))
+    plan().layout().is_some()
 }
 
 /// Walks the thread that a signal interrupted.
@@ -152,7 +161,7 @@ pub unsafe fn current(target: Target, scratch: &mut Scratch, out: &mut [u64]) ->
 pub unsafe fn blocked(target: Target, registers: Option<Registers>, scratch: &mut Scratch, out: &mut [u64]) -> Walk {
     let plan = plan();
     let out = plan.room(out);
-    let Java::Vm(layout) = plan.java else {
+    let Some(layout) = plan.layout() else {
         return Walk { len: Output::new(out).finish(Err(Cut::OtherThread)), virtual_id: 0 };
     };
     let (memory, context) = (Live::new(), registers.map(Context::of_frame));

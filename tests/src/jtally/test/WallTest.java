@@ -49,21 +49,22 @@ final class WallTest {
         }
         assertWithin(10, ran, time(samples, RUNNING.and(sample -> sample.threadName().startsWith("spinner"))), "running");
         assertWithin(5, jvm.number("sleeper"), time(samples, inThread("sleeper")), "sleeper");
-        assertTrue(jvm.number("parent-waited") > 0);
-        System.out.println("sleeper starved " + time(samples, inThread("sleeper").and(STARVED)) + " " + jvm.number("sleeper-waited"));
-        System.out.println("parent starved " + time(samples, inThread("parent").and(STARVED)) + " " + jvm.number("parent-waited"));
+        // Its waits come after each sleep, where no glance finds them.
+        double waited = jvm.number("sleeper-waited");
+        assertEquals(waited, time(samples, inThread("sleeper").and(STARVED)), waited / 4 + 5 * PERIOD);
     }
 
     @Test
     void throttledWallAndCpuKeepTheirTotals() throws Exception {
         Child jvm = Jdk.newest()
                 .workload("Lifetimes", 1500, 1)
-                .agent("wall=5ms,wall.throttle=20/s,cpu=1ms,cpu.throttle=50/s")
+                .agent("walker=asgct,wall=5ms,wall.throttle=20/s,cpu=1ms,cpu.throttle=50/s")
                 .run();
         Recording recording = jvm.recording();
         for (String thread : List.of("spinner0", "sleeper")) {
             assertWithin(3, jvm.number(thread), time(recording.samples(WALL), inThread(thread)), thread);
         }
+        assertWithin(5, jvm.number("parked"), time(recording.samples(WALL), inThread("parked").and(in("parkNanos"))), "park");
         assertTrue(recording.samples(WALL).stream().filter(inThread("spinner0")).count() < 150);
         assertWithin(5, recording.ledger("kernel").toMillis(), recording.cpu().size(), "CPU");
         assertTrue(recording.cpu().stream().filter(inThread("spinner0")).map(Sample::time).distinct().count() < 150);

@@ -17,7 +17,7 @@ use anyhow::Result;
 use jni::Env;
 use jtally_profile::events::Event;
 use jtally_profile::settings::Settings;
-use jtally_sampler::{clock, handler, walk};
+use jtally_sampler::{clock, walk};
 use parking_lot::Mutex;
 
 use self::accounts::Accounts;
@@ -28,8 +28,6 @@ use crate::cpu;
 use crate::output::Output;
 use crate::policy::Chore;
 use crate::threads::{Identity, OsThread, scan};
-
-const _: () = assert!(handler::WALL_EVENT == Event::Wall as u8);
 
 /// Threads end whether or not the drain thread keeps up.
 const MOST_DEPARTURES: usize = 1 << 18;

@@ -1,6 +1,5 @@
 //! The thread that looks at the others at each instant of the grid, and reports those that have moved.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
@@ -10,7 +9,7 @@ use anyhow::{Context, Result};
 use jtally_profile::events::Event;
 use jtally_sampler::memory::{Live, Memory};
 use jtally_sampler::walk::{self, Registers, Scratch, Walk};
-use jtally_sampler::{clock, handler, lanes, throttle};
+use jtally_sampler::{clock, lanes, request, throttle};
 
 use super::accounts::{Finding, Report};
 use super::grid::Grid;
@@ -184,10 +183,10 @@ impl Watch {
         let is_reported = self.send_without_stack(report);
         // A timer on its CPU clock fires only while it runs, and so cuts no blocking call short.
         if self.timer.is_none() {
-            self.timer = Timer::new(tid, signal, self.thread.number | handler::WALL_KEY).ok();
+            self.timer = Timer::new(tid, signal, self.thread.number).ok();
         }
         if let Some(timer) = &self.timer {
-            slot.wall_request.store(tid, Relaxed);
+            request::leave(tid, slot, Event::Wall as u8);
             timer.start(0);
         }
         is_reported

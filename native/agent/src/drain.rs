@@ -45,6 +45,8 @@ unsafe extern "system" fn run(_: *mut jvmtiEnv, env: *mut JNIEnv, drain: *mut c_
     // SAFETY: `start` made the box for us.
     let Drain { mut session, requests } = *unsafe { Box::from_raw(drain.cast::<Drain>()) };
     let _membership = own::join();
+    // JDK 8 does not tell the kernel a thread's name.
+    let _ = rustix::thread::set_name(jtally_profile::remote::AGENT_THREAD);
     // At exit the JVM waits 300 ms for a thread that is still in native code, so this one ends.
     let mut is_last = false;
     while !is_last {

@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 
 use crate::folder::Folder;
 
-const NAME: &str = "libjtally.so";
+pub const NAME: &str = "libjtally.so";
 
 unsafe extern "C" {
     static JTALLY_LIBRARY: u8;

@@ -4,6 +4,7 @@
 //! Unix socket, so later commands need neither a signal nor a load. A message is a length and JSON, and may carry a
 //! file's descriptor, through which the agent writes on the caller's side whatever namespaces and users lie between.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
@@ -12,9 +13,10 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nix::sys::socket::{UnixCredentials, getsockopt, sockopt};
 use rustix::io::retry_on_intr;
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, UCred};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,9 @@ pub const ATTACH_PREFIX: &str = "remote:";
 /// and takes each JVM's recording, as `PID-RANDOM.jfr`.
 pub const RUN_PREFIX: &str = "run:";
 pub const RUN_SETTINGS: &str = "settings";
+
+/// The name of the agent's drain thread. It shows that a JVM has the agent, whatever file that came from.
+pub const AGENT_THREAD: &CStr = c"jtally";
 
 const MAX_MESSAGE: usize = 1 << 20;
 
@@ -65,8 +70,9 @@ pub struct Status {
 }
 
 /// The process at the other end, with ids as the caller's namespaces have them.
-pub fn peer(socket: &UnixStream) -> io::Result<UCred> {
-    Ok(net::sockopt::socket_peercred(socket)?)
+pub fn peer(socket: &UnixStream) -> io::Result<UnixCredentials> {
+    // Seen from inside a container the pid is 0, which rustix's type for it cannot hold.
+    Ok(getsockopt(socket, sockopt::PeerCredentials)?)
 }
 
 pub fn send(socket: &UnixStream, message: &impl Serialize, file: Option<&File>) -> io::Result<()> {

@@ -69,8 +69,8 @@ fn accept(listener: &UnixListener) {
 
 /// The same users as HotSpot's own socket admits.
 fn admit(socket: UnixStream) -> Result<()> {
-    let user = remote::peer(&socket)?.uid;
-    ensure!(user.is_root() || user == rustix::process::geteuid(), "user {} is not this JVM's", user.as_raw());
+    let user = remote::peer(&socket)?.uid();
+    ensure!(user == 0 || user == rustix::process::geteuid().as_raw(), "user {user} is not this JVM's");
     own::spawn("jtally-command", move || connection::serve(&socket))?;
     Ok(())
 }

@@ -32,7 +32,7 @@ impl Args {
 }
 
 fn describe(jvm: &Jvm) -> String {
-    let agent = if jvm.agent_library().is_some() { "loaded" } else { "-" };
+    let agent = if jvm.has_agent() { "loaded" } else { "-" };
     let version = jvm.version().unwrap_or_else(|| "-".to_owned());
     line([&jvm.process.pid.to_string(), &jvm.process.user(), &version, agent, &jvm.main])
 }

@@ -44,8 +44,9 @@ impl Args {
             text += &format!(",{}", file_item(folder, &Settings::default().file));
         }
         agent.ask(&Request::Start(text), None)?;
-        let pid = agent.jvm.process.pid;
-        terminal::note(format_args!("{} is recording. Next: jtally status|dump|stop {pid}", agent.jvm));
+        let (jvm, pid, file) = (&agent.jvm, agent.jvm.process.pid, agent.file()?);
+        let folder = store::folder_of(&file).display();
+        terminal::note(format_args!("{jvm} is recording, in {folder}. Next: jtally status|dump|stop {pid}"));
         Ok(terminal::SUCCESS)
     }
 }

@@ -20,7 +20,7 @@ impl Args {
     pub fn run(self) -> Outcome {
         let jvm = Jvm::find(&self.target.name)?;
         // A question is no reason to load the agent, which can never be unloaded.
-        let report = if jvm.agent_library().is_some() {
+        let report = if jvm.has_agent() {
             let status = Agent::attach(jvm, &Settings::default())?.status()?;
             format!("{}settings: {}", status.report, status.settings)
         } else {

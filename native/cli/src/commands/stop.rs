@@ -25,7 +25,7 @@ impl Args {
     pub fn run(self) -> Outcome {
         let agent = Agent::attach_to_recording(&self.target.name)?;
         let jvm = &agent.jvm;
-        let theirs = jvm.working_folder().join(store::expand_for(&agent.settings()?.file, jvm.process.inner_pid));
+        let theirs = agent.file()?;
         let is_in_sight = jvm.shares(store::folder_of(&theirs));
         let is_theirs = |path: &PathBuf| is_in_sight && path.canonicalize().ok().is_some_and(|path| path == theirs);
         let wanted = self.output.filter(|path| !is_theirs(path));

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use jtally_profile::remote::{self, ATTACH_PREFIX, Request, Response, Status};
 use jtally_profile::settings::{Origin, Settings};
+use jtally_profile::store;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::{Jvm, PATIENCE, hotspot};
@@ -36,7 +37,7 @@ impl Agent {
     pub fn attach_to_recording(target: &str) -> Result<Self> {
         let jvm = Jvm::find(target)?;
         let idle = format!("{jvm} is not recording. Begin with `jtally start {}`.", jvm.process.pid);
-        if jvm.agent_library().is_none() {
+        if !jvm.has_agent() {
             bail!(idle);
         }
         let agent = Self::attach(jvm, &Settings::default())?;
@@ -53,7 +54,7 @@ impl Agent {
             Ok((response, _)) => Ok(response),
             Err(error) => Err(match error.kind() {
                 ErrorKind::WouldBlock => anyhow!("{jvm} does not answer. It may be stopped, or stuck at a safepoint."),
-                _ if self.has_hung_up(Duration::ZERO) => anyhow!("{jvm} has ended"),
+                _ if self.has_hung_up(Duration::ZERO) => anyhow!("{jvm} has hung up. It may have ended."),
                 _ => anyhow!(error).context(format!("cannot talk to {jvm}")),
             }),
         }
@@ -69,6 +70,11 @@ impl Agent {
     /// The main recording's settings, or those that a start would build on.
     pub fn settings(&self) -> Result<Settings> {
         self.parse(&self.status()?.settings)
+    }
+
+    /// Where the main recording is meant to go, as the JVM sees it.
+    pub fn file(&self) -> Result<PathBuf> {
+        Ok(self.jvm.working_folder().join(store::expand_for(&self.settings()?.file, self.jvm.process.inner_pid)))
     }
 
     /// Begins a recording of this connection's own, and gives the settings in force.

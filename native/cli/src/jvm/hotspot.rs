@@ -25,7 +25,7 @@ const MAX_REPLY: u64 = 16 << 10;
 pub fn connect(process: &Process, tmp: &Folder, name: &str) -> Result<Option<UnixStream>> {
     let socket = tmp.connect(name).with_context(|| format!("cannot connect to its /tmp/{name}"))?;
     if let Some(socket) = &socket {
-        let is_jvm = remote::peer(socket).is_ok_and(|peer| peer.pid.as_raw_pid() as u32 == process.pid);
+        let is_jvm = remote::peer(socket).is_ok_and(|peer| peer.pid() as u32 == process.pid);
         ensure!(is_jvm, "another process listens on its /tmp/{name}. Remove that file and try again.");
     }
     Ok(socket)

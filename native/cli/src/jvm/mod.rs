@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use jtally_profile::remote::AGENT_THREAD;
 use jtally_profile::text::inert;
 use rustix::fs::OFlags;
 
@@ -20,6 +21,7 @@ pub use self::agent::Agent;
 use self::counters::Counters;
 pub use self::process::Process;
 use crate::folder::Folder;
+use crate::library;
 
 /// How long a JVM may take to start, to open its attach socket, or to answer.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -33,7 +35,7 @@ pub struct Jvm {
     /// The main class, jar, module or source file.
     pub main: String,
     root: Folder,
-    /// The files in its memory, as it sees them.
+    /// The files in its memory, as it sees them. One that is gone ends in " (deleted)".
     mapped: Vec<String>,
     counters: Option<Counters>,
     options: Vec<String>,
@@ -85,12 +87,13 @@ impl Jvm {
     /// `None` if the process is not a JVM, nor a launcher on its way to being one.
     fn read(process: &Process) -> io::Result<Option<Self>> {
         let maps = process.file("maps")?;
-        let paths = maps.lines().filter_map(|line| Some(line[line.find('/')?..].trim_end_matches(" (deleted)")));
+        let paths = maps.lines().filter_map(|line| line.get(line.find('/')?..));
         let mut mapped: Vec<String> = paths.map(str::to_owned).collect();
         mapped.dedup();
         // A program can load libjvm.so and make no JVM. It is the JVM that loads libjava.so.
         let is_starting = process.program == "java" && process.age() < PATIENCE;
-        if !is_starting && (find_file(&mapped, "libjvm.so").is_none() || find_file(&mapped, "libjava.so").is_none()) {
+        let is_jvm = has_file(&mapped, "libjvm.so") && has_file(&mapped, "libjava.so");
+        if !is_starting && !is_jvm {
             return Ok(None);
         }
         let root = process.root()?;
@@ -124,7 +127,7 @@ impl Jvm {
             Some(counters) => counters.is_nonzero("sun.rt.createVmEndTime"),
             None => {
                 let has_signals = self.process.catches(libc::SIGQUIT) || self.leaves_signals_alone();
-                find_file(&self.mapped, "libjava.so").is_some() && self.process.age() > YOUTH && has_signals
+                has_file(&self.mapped, "libjava.so") && self.process.age() > YOUTH && has_signals
             }
         }
     }
@@ -151,10 +154,13 @@ impl Jvm {
         self.counters.as_ref()?.text("java.property.java.version")
     }
 
-    /// The path of the agent library, if the JVM has loaded one.
-    pub fn agent_library(&self) -> Option<&str> {
-        let is_agent = |name: &str| name.starts_with("libjtally") && name.ends_with(".so");
-        self.mapped.iter().map(String::as_str).find(|path| is_agent(file_name(path)))
+    pub fn has_agent(&self) -> bool {
+        self.process.has_thread(AGENT_THREAD)
+    }
+
+    /// The path of an agent library that the JVM has loaded, unless the file is gone and another could take its place.
+    fn agent_library(&self) -> Option<&str> {
+        self.mapped.iter().map(String::as_str).find(|path| file_name(path) == library::NAME)
     }
 
     /// Whether `path` names the same folder for the JVM as for the caller.
@@ -169,7 +175,7 @@ impl Jvm {
     }
 
     /// As the JVM sees it; empty if it cannot be told.
-    pub fn working_folder(&self) -> PathBuf {
+    fn working_folder(&self) -> PathBuf {
         self.process.inspect("cwd", fs::read_link).unwrap_or_default()
     }
 }
@@ -184,8 +190,8 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn find_file<'a>(paths: &'a [String], name: &str) -> Option<&'a String> {
-    paths.iter().find(|path| file_name(path) == name)
+fn has_file(paths: &[String], name: &str) -> bool {
+    paths.iter().any(|path| file_name(path).trim_end_matches(" (deleted)") == name)
 }
 
 fn read_counters(process: &Process, root: &Folder, mapped: &[String]) -> Option<Counters> {

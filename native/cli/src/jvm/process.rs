@@ -1,5 +1,6 @@
 //! What `/proc` tells of a process, and acting with its owner's rights.
 
+use std::ffi::CStr;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -102,6 +103,12 @@ impl Process {
     /// A file such as `maps`.
     pub fn file(&self, name: &str) -> io::Result<String> {
         self.inspect(name, fs::read).map(text)
+    }
+
+    pub fn has_thread(&self, name: &CStr) -> bool {
+        let line = [name.to_bytes(), b"\n"].concat();
+        let mut threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten();
+        threads.any(|thread| fs::read(thread.path().join("comm")).is_ok_and(|comm| comm == line))
     }
 
     pub fn root(&self) -> io::Result<Folder> {

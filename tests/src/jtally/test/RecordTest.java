@@ -16,11 +16,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
 import jtally.harness.Child;
 import jtally.harness.Command;
 import jtally.harness.Jdk;
 import jtally.harness.OnJdks;
+import jtally.harness.Project;
 import jtally.harness.Recording;
 import jtally.harness.Sandbox;
 import org.junit.jupiter.api.Test;
@@ -160,6 +160,15 @@ final class RecordTest {
         jvm.finish();
     }
 
+    @OnJdks({8, 25})
+    void reachesTheAgentThatTheJarLoaded(Jdk jdk) throws Exception {
+        Child jvm = ready(jdk.workload("Served").flags("-javaagent:" + Project.JAR + "=cpu=1ms"));
+        work(jvm, 100);
+        Recording dump = Command.jtally("dump", jvm.pid()).run().recording();
+        assertTrue(dump.count(sample -> sample.has("Served.hot")) >= 80);
+        jvm.finish();
+    }
+
     @Test
     void aMistakeLeavesTheJvmAndAnEarlierFileAlone() throws Exception {
         Child jvm = ready(Jdk.newest().workload("Idle"));
@@ -186,10 +195,12 @@ final class RecordTest {
         return jvm.err().lines().filter(line -> line.contains("has been loaded dynamically")).count();
     }
 
-    private static long descriptors(Child jvm) throws IOException {
-        try (Stream<Path> entries = Files.list(Path.of("/proc/" + jvm.pid() + "/fd"))) {
-            return entries.count();
-        }
+    /** Sockets, perf events and recordings. A library is opened once, whenever a sample first falls into it. */
+    private static long descriptors(Child jvm) throws IOException, InterruptedException {
+        // A descriptor that closes meanwhile makes find fail.
+        Child find = Command.of("find", "/proc/" + jvm.pid() + "/fd", "-printf", "%l\\n").start();
+        find.exitCode();
+        return find.out().lines().filter(link -> !link.startsWith("/") || link.contains(".jfr")).count();
     }
 
     /** The one that the agent listens on. */

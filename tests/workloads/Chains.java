@@ -11,13 +11,14 @@ import java.util.function.LongUnaryOperator;
  * happens. Each bit of the seed picks one of two lines.
  */
 public final class Chains {
+    private static final int ROUNDS = 320;
     private static final MutableCallSite SWITCH = new MutableCallSite(MethodHandles.constant(int.class, 0));
     private static final MethodHandle SWITCH_VALUE = SWITCH.dynamicInvoker();
     private static final RuntimeException THROWN = new IllegalStateException();
     private static final Link[] LINKS = {new Plain(), new Locked(), new Looping(), new Catching()};
     private static final LongUnaryOperator LAMBDA = Chains::fifth;
 
-    /** 0 to return at once, 1 to hold, 2 to deoptimise the callers and hold. Arithmetic on it leaves no cold branch. */
+    /** 0 to return at once, 1 to hold, 2 to deoptimise the callers and hold. */
     private static int ending;
     private static int depth;
     private static long sink;
@@ -27,14 +28,21 @@ public final class Chains {
     public static void main(String[] args) throws Throwable {
         Oracle.hold(0);
         Random random = new Random(1);
-        long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000;
-        for (int round = 0; round < 400 || System.nanoTime() < end; round++) {
-            for (int chain = 0; chain < 60; chain++) {
-                ending = chain > 0 ? 0 : round % 100 == 99 ? 2 : 1;
-                depth = 1 + random.nextInt(6);
-                sink += first(random.nextLong());
+        long nanosPerRound = Long.parseLong(args[0]) * 1_000_000 / ROUNDS;
+        for (int round = 0; round < ROUNDS; round++) {
+            chain(random, round % 80 == 79 ? 2 : 1);
+            for (long end = Work.cpu() + nanosPerRound; Work.cpu() < end; ) {
+                for (int i = 0; i < 50; i++) {
+                    chain(random, 0);
+                }
             }
         }
+    }
+
+    static void chain(Random random, int wantedEnding) {
+        ending = wantedEnding;
+        depth = 1 + random.nextInt(6);
+        sink += first(random.nextLong());
     }
 
     static long first(long seed) {

@@ -5,9 +5,9 @@ public final class Deep {
     private Deep() {}
 
     public static void main(String[] args) {
-        long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000;
+        long end = Work.cpu() + Long.parseLong(args[0]) * 1_000_000;
         int frames = Integer.parseInt(args[1]);
-        while (System.nanoTime() < end) {
+        while (Work.cpu() < end) {
             sink += descend(frames - 2);
         }
     }

@@ -1,12 +1,13 @@
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
 import java.util.Random;
 import java.util.function.IntSupplier;
 import java.util.zip.CRC32;
 import java.util.zip.Deflater;
 
-/** Usage: MILLISECONDS KIND... Spends that long in each kind of leaf, on a thread of that name. */
+/** Usage: MILLISECONDS KIND... Uses that much CPU in each kind of leaf, on a thread of that name. */
 public final class Leaves extends Thread {
     private static final IntSupplier[] SUPPLIERS = {() -> 1, () -> 2, () -> 3, () -> 4, () -> 5};
     private static final byte[] DATA = new byte[1 << 12];
@@ -20,12 +21,15 @@ public final class Leaves extends Thread {
     }
 
     public static void main(String[] args) throws InterruptedException {
+        long nanos = Long.parseLong(args[0]) * 1_000_000;
         new Random(1).nextBytes(DATA);
         for (int i = 1; i < args.length; i++) {
             isOver = false;
             Thread thread = new Leaves(args[i]);
             thread.start();
-            Thread.sleep(Long.parseLong(args[0]));
+            while (ManagementFactory.getThreadMXBean().getThreadCpuTime(thread.getId()) < nanos && thread.isAlive()) {
+                Thread.sleep(10);
+            }
             isOver = true;
             thread.join();
         }

@@ -31,8 +31,8 @@ public final class Versions extends ClassLoader {
     }
 
     private static void call(Runnable version, int number) {
-        long end = System.nanoTime() + 5_000_000;
-        while (System.nanoTime() < end) {
+        long end = Work.cpu() + 5_000_000;
+        while (Work.cpu() < end) {
             switch (number % 4) {
                 case 0:
                     via0(version);

@@ -11,7 +11,7 @@ public final class Database {
     private Database() {}
 
     public static void main(String[] args) throws SQLException {
-        long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000;
+        long end = Work.cpu() + Long.parseLong(args[0]) * 1_000_000;
         Random random = new Random(1);
         try (Connection connection = DriverManager.getConnection("jdbc:h2:mem:");
                 Statement statement = connection.createStatement()) {
@@ -35,7 +35,7 @@ public final class Database {
                     }
                 }
                 statement.execute("delete from orders where mod(customer, 10) = " + random.nextInt(10));
-            } while (System.nanoTime() < end);
+            } while (Work.cpu() < end);
             System.out.println("rows " + rows);
         }
     }

@@ -2,11 +2,11 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Usage: MILLISECONDS WORK. Virtual threads that yield deep in their stacks and then compute, so that most of their
+ * Usage: ROUNDS WORK. Virtual threads that yield deep in their stacks and then compute, so that most of their
  * frames are frozen. One named "fiber-é-N" or "fiber-π-N" has N frames of descend. Prints "ID NAME" for each.
  */
 public final class Fibers {
-    private static volatile boolean isOver;
+    private static int rounds;
     private static int work;
     private static Object garbage;
     private static long sink;
@@ -14,6 +14,7 @@ public final class Fibers {
     private Fibers() {}
 
     public static void main(String[] args) throws InterruptedException {
+        rounds = Integer.parseInt(args[0]);
         work = Integer.parseInt(args[1]);
         List<Thread> threads = new ArrayList<>();
         for (int i = 1; i <= 16; i++) {
@@ -22,15 +23,13 @@ public final class Fibers {
             System.out.println(thread.threadId() + " " + thread.getName());
             threads.add(thread);
         }
-        Thread.sleep(Long.parseLong(args[0]));
-        isOver = true;
         for (Thread thread : threads) {
             thread.join();
         }
     }
 
     private static void root(int depth) {
-        while (!isOver) {
+        for (int round = 0; round < rounds; round++) {
             sink += descend(depth);
         }
     }

@@ -25,8 +25,8 @@ public final class Foreign {
                 MethodHandles.lookup().findStatic(Foreign.class, "calledBack", MethodType.methodType(void.class));
         Object up = call("Linker", "upcallStub", linker, target, descriptor(), call("Arena", "global", null), noOptions);
         MethodHandle both = down.bindTo(up);
-        long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000;
-        while (System.nanoTime() < end) {
+        long end = Work.cpu() + Long.parseLong(args[0]) * 1_000_000;
+        while (Work.cpu() < end) {
             both.invokeExact();
         }
     }

@@ -20,7 +20,7 @@ public final class Search {
     private Search() {}
 
     public static void main(String[] args) throws IOException {
-        long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000;
+        long end = Work.cpu() + Long.parseLong(args[0]) * 1_000_000;
         long hits = 0;
         try (IndexWriter writer = new IndexWriter(new ByteBuffersDirectory(), new IndexWriterConfig())) {
             do {
@@ -37,7 +37,7 @@ public final class Search {
                         hits += searcher.search(new FuzzyQuery(new Term("text", word())), 10).scoreDocs.length;
                     }
                 }
-            } while (System.nanoTime() < end);
+            } while (Work.cpu() < end);
         }
         System.out.println("hits " + hits);
     }

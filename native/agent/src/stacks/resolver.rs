@@ -35,6 +35,7 @@ pub enum Outcome {
 pub struct Resolved {
     pub stack: Arc<Stack>,
     pub outcome: Outcome,
+    /// Counts only if the walk gave a virtual thread's id.
     pub virtual_name: Option<Arc<str>>,
 }
 
@@ -126,7 +127,7 @@ impl Resolver {
                 Word::Deoptimizing => frames.push(Frame::reason("deoptimizing")),
                 Word::Frozen => frozen_from = frames.len(),
                 Word::ContinuationEntry => cut = close_continuation(&mut frames, frozen_from),
-                Word::Unverified => cut = (!frames.last().is_some_and(is_root)).then_some(Cut::UnknownFrame),
+                Word::Unverified => cut = verify(&mut frames),
                 Word::Cut(why) => cut = Some(why),
                 Word::Name { .. } => cut = Some(Cut::UnknownFrame),
             }
@@ -200,17 +201,24 @@ fn split_name(words: &[u64]) -> (Option<Arc<str>>, &[u64]) {
     (Some(name.into()), rest)
 }
 
+fn is(frame: &Frame, name: &str) -> bool {
+    &*frame.method.name == name && &*frame.method.class == CONTINUATION
+}
+
+/// Whether the frame can be the first one inside a continuation. Before any Java frame, it is the JVM's.
+fn begins_continuation(frame: &Frame) -> bool {
+    !is_java(frame) || is(frame, "enter")
+}
+
 /// Checks the frames that came from the heap, which the JVM may have been changing, and adds the frame under them.
 fn close_continuation(frames: &mut Vec<Frame>, frozen_from: usize) -> Option<Cut> {
-    let is = |frame: &Frame, name: &str| &*frame.method.name == name && &*frame.method.class == CONTINUATION;
     // While a thread yields, the frames that it has copied to the heap are on its stack too.
     if frames.get(frozen_from).is_some_and(|frame| is(frame, "yield0"))
         && let Some(first) = frames[..frozen_from].iter().position(|frame| is(frame, "yield0"))
     {
         frames.drain(first..frozen_from);
     }
-    // Without any Java frame, the JVM is still putting them on the stack.
-    if frames.last().is_some_and(|frame| is_java(frame) && !is(frame, "enter")) {
+    if !frames.last().is_none_or(begins_continuation) {
         return Some(Cut::FrozenFrames);
     }
     let method = Method::java(CONTINUATION, "enterSpecial", "(Ljdk/internal/vm/Continuation;ZZ)V", 0x10a);
@@ -218,7 +226,18 @@ fn close_continuation(frames: &mut Vec<Frame>, frozen_from: usize) -> Option<Cut
     None
 }
 
-/// AsyncGetCallTrace reports success when it stops early, so a stack counts as whole only if a thread can begin there.
+/// AsyncGetCallTrace reports success when it passes over frozen frames, and when it stops at a deoptimised caller.
+fn verify(frames: &mut Vec<Frame>) -> Option<Cut> {
+    if let Some(last) =
+        frames.windows(2).position(|pair| is(&pair[1], "enterSpecial") && !begins_continuation(&pair[0]))
+    {
+        frames.truncate(last + 1);
+        return Some(Cut::FrozenFrames);
+    }
+    (!frames.last().is_some_and(is_root)).then_some(Cut::UnknownFrame)
+}
+
+/// Whether a thread can begin here.
 fn is_root(frame: &Frame) -> bool {
     let Method { class, name, .. } = &*frame.method;
     let is_entry =

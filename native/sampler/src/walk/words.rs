@@ -150,6 +150,10 @@ impl<'a> Output<'a> {
         self.words.get_mut(self.len..).unwrap_or_default()
     }
 
+    pub(super) fn written(&self) -> &[u64] {
+        self.words.get(..self.len).unwrap_or_default()
+    }
+
     /// Returns the number of words written.
     pub(super) fn finish(mut self, end: Result<(), Cut>) -> usize {
         if let (Err(cut), Some(last)) = (end, self.rest().first_mut()) {

@@ -20,7 +20,12 @@ public record Roots(int samples, List<Sample> misses) {
                 .stream()
                 .dropWhile(sample -> !sample.has(root))
                 .toList();
-        return new Roots(all.size(), all.stream().filter(sample -> !sample.has(root)).toList());
+        return new Roots(all.size(), all.stream().filter(sample -> !sample.has(root) && !isEnding(sample)).toList());
+    }
+
+    /** A whole stack of a thread that has left its Java code for good. */
+    private static boolean isEnding(Sample sample) {
+        return sample.has("JavaThread::exit") && sample.has("start_thread");
     }
 
     public static Roots of(Recording recording, String thread, String root) {

@@ -198,6 +198,8 @@ impl<M: Memory> Walker<'_, M> {
     fn entry_frame(&mut self, at: Registers) -> Result<Option<Registers>, Cut> {
         let wrapper = cpu::call_wrapper(self.reader.memory, at.fp)
             .filter(|wrapper| at.fp > at.sp && wrapper.wrapping_sub(at.fp) < WRAPPER_REACH)
+            // Its first field names its thread. This tells it from what an earlier call left on the stack.
+            .filter(|&wrapper| self.thread.is_none_or(|thread| self.reader.memory.word(wrapper) == Some(thread)))
             .ok_or(Cut::UnknownFrame)?;
         self.earlier_java_frame(at, wrapper + self.reader.layout.wrapper_anchor)
     }

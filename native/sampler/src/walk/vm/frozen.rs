@@ -7,9 +7,6 @@ use crate::walk::cpu::{self, Registers};
 use crate::walk::layout::Continuations;
 use crate::walk::words::{Cut, Word};
 
-/// In `ContinuationEntry`, which the JVM does not describe.
-const ENTRY_PARENT: usize = 0;
-const ENTRY_CONTINUATION: usize = 8;
 /// Bounds for corrupt data.
 const MOST_ENTRIES: usize = 64;
 const MOST_CHUNKS: usize = 1 << 12;
@@ -19,22 +16,38 @@ impl<M: Memory> Walker<'_, M> {
     #[inline(never)]
     pub(super) fn frozen_frames(&mut self, sp: usize) -> Result<Registers, Cut> {
         let layout = self.reader.layout.continuations.as_ref().ok_or(Cut::FrozenFrames)?;
-        let entry =
-            core::iter::successors(self.thread_field(layout.entry), |&entry| self.reader.pointer(entry, ENTRY_PARENT))
-                .take(MOST_ENTRIES)
-                .find(|&entry| entry >= sp)
-                .ok_or(Cut::FrozenFrames)?;
+        let with_fields = |entry| Some((entry, self.entry_fields(entry)?));
+        let innermost = self.thread_field(layout.entry).and_then(with_fields);
+        let (entry, (_, continuation)) = core::iter::successors(innermost, |&(_, (parent, _))| with_fields(parent))
+            .take(MOST_ENTRIES)
+            .find(|&(entry, _)| entry >= sp)
+            .ok_or(Cut::FrozenFrames)?;
         self.out.push(Word::Frozen)?;
-        self.chunks(layout, entry).map_err(|cut| if cut == Cut::Depth { cut } else { Cut::FrozenFrames })?;
+        self.chunks(layout, continuation).map_err(|cut| if cut == Cut::Depth { cut } else { Cut::FrozenFrames })?;
         self.out.push(Word::ContinuationEntry)?;
-        cpu::caller_above(self.reader.memory, entry + cpu::CONTINUATION_ENTRY_BYTES, false).ok_or(Cut::FrozenFrames)
+        cpu::caller_above(self.reader.memory, entry.wrapping_add(cpu::CONTINUATION_ENTRY_BYTES), false)
+            .ok_or(Cut::FrozenFrames)
     }
 
-    fn chunks(&mut self, layout: &Continuations, entry: usize) -> Result<(), Cut> {
+    /// Whether the virtual thread has frames at all. While the JVM moves them, the work is the carrier's.
+    pub(super) fn has_virtual_frames(&self, sp: usize, first_word: usize) -> bool {
+        let entry = self.reader.layout.continuations.as_ref().and_then(|layout| self.thread_field(layout.entry));
+        let mut words = self.out.written().iter().skip(first_word).map(|&word| Word::decode(word));
+        let first = words.find(|word| !matches!(word, Word::Native(_) | Word::Stub(_) | Word::Frozen));
+        entry.is_some_and(|entry| sp < entry) && first != Some(Word::ContinuationEntry)
+    }
+
+    /// The parent and the continuation of a `ContinuationEntry`, which the JVM does not describe. They are the first
+    /// two words, or follow one more; a parent is told by being null or on the stack.
+    fn entry_fields(&self, entry: usize) -> Option<(usize, usize)> {
+        let word = |index: usize| self.reader.memory.word(entry.wrapping_add(8 * index));
+        let (second, stack) = (word(1)?, entry..self.thread_field(self.reader.layout.thread.stack_base)?);
+        Some(if second == 0 || stack.contains(&second) { (second, word(2)?) } else { (word(0)?, second) })
+    }
+
+    fn chunks(&mut self, layout: &Continuations, continuation: usize) -> Result<(), Cut> {
         let (objects, fields) = (&layout.objects, &layout.fields);
-        let continuation =
-            self.reader.pointer(entry, ENTRY_CONTINUATION).and_then(|raw| self.reader.follow(objects, raw));
-        let mut link = continuation.ok_or(Cut::FrozenFrames)? + fields.last_chunk;
+        let mut link = self.reader.follow(objects, continuation).ok_or(Cut::FrozenFrames)? + fields.last_chunk;
         for _ in 0..MOST_CHUNKS {
             let chunk = self.reader.reference(objects, link).ok_or(Cut::FrozenFrames)?;
             if chunk == 0 {

@@ -90,12 +90,14 @@ impl<'a, M: Memory> Walker<'a, M> {
     }
 
     pub fn walk(mut self, start: Start) -> Walk {
-        let virtual_id = self.thread.and_then(|thread| self.reader.virtual_thread(thread, &mut self.out)).unwrap_or(0);
-        let end = match start {
-            Start::Interrupted(context) => self.interrupted(context),
-            Start::Anchor => self.thread_anchor().map_or(Ok(()), |anchor| self.anchored(anchor)),
+        let mounted = self.thread.and_then(|thread| self.reader.virtual_thread(thread, &mut self.out));
+        let (anchor, first_word) = (self.thread_anchor(), self.out.len);
+        let (end, sp) = match start {
+            Start::Interrupted(context) => (self.interrupted(context, anchor), context.registers.sp),
+            Start::Anchor => (anchor.map_or(Ok(()), |anchor| self.anchored(anchor)), 0),
         };
-        Walk { len: self.out.finish(end), virtual_id }
+        let virtual_id = mounted.filter(|_| self.has_virtual_frames(anchor.map_or(sp, |anchor| anchor.sp), first_word));
+        Walk { len: self.out.finish(end), virtual_id: virtual_id.unwrap_or(0) }
     }
 
     fn thread_field(&self, offset: usize) -> Option<usize> {
@@ -111,8 +113,7 @@ impl<'a, M: Memory> Walker<'a, M> {
         self.thread.is_some_and(|thread| self.reader.memory.u32(thread + state) == Some(IN_JAVA))
     }
 
-    fn interrupted(&mut self, context: &Context) -> Result<(), Cut> {
-        let anchor = self.thread_anchor();
+    fn interrupted(&mut self, context: &Context, anchor: Option<Registers>) -> Result<(), Cut> {
         let mut at = context.registers;
         if !self.reader.is_code(at.pc)
             && !self.with_native

@@ -169,7 +169,10 @@ impl<M: Memory> Walker<'_, M> {
             if !is_return_address(self, caller.pc) {
                 return None;
             }
-            self.attempt_each(&[Some(Registers { fp: at.fp, ..caller }), Some(caller)], false)
+            let unlinked = Registers { fp: at.fp, ..caller };
+            // C1 pushes the two arguments of some stubs.
+            let over_arguments = Registers { sp: caller.sp.wrapping_add(16), ..unlinked };
+            self.attempt_each(&[Some(unlinked), Some(caller), Some(over_arguments)], false)
         })
     }
 

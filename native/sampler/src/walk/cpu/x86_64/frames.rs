@@ -182,7 +182,7 @@ pub fn interpreter_callers(memory: &impl Memory, context: &Context) -> [Option<R
 }
 
 /// Where the caller can be while an adapter rearranges the stack.
-pub fn adapter_callers(memory: &impl Memory, context: &Context) -> [Option<Registers>; 4] {
+pub fn adapter_callers(memory: &impl Memory, context: &Context) -> [Option<Registers>; 5] {
     let at = context.registers;
     let (top, popped) = (memory.word(at.sp), Some(context.rax));
     [
@@ -190,6 +190,8 @@ pub fn adapter_callers(memory: &impl Memory, context: &Context) -> [Option<Regis
         caller_after(memory, at, 0),
         caller_at(at, popped, context.r13),
         caller_at(at, popped, at.sp),
+        // While it has the call site patched.
+        caller_at(at, memory.word(context.r13), context.r13.wrapping_add(8)),
     ]
 }
 

@@ -1,0 +1,76 @@
+package jtally.test;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.util.Collections;
+import java.util.List;
+import jtally.harness.Child;
+import jtally.harness.Jdk;
+import jtally.harness.Launch;
+import jtally.harness.OnJdks;
+import jtally.harness.Sample;
+
+/** A virtual thread's stack is whole after a yield, although most of it is on the heap. */
+final class VirtualStacksTest {
+    @OnJdks(from = 21)
+    void underEveryCollector(Jdk jdk) throws Exception {
+        for (String collector : Collectors.of(jdk)) {
+            assertWhole(jdk.workload("Fibers", 150, 20_000).flags(Collectors.flags(collector)));
+        }
+    }
+
+    @OnJdks(from = 21)
+    void interpreted(Jdk jdk) throws Exception {
+        assertWhole(jdk.workload("Fibers", 30, 5000).flags("-Xint"));
+    }
+
+    @OnJdks(from = 21)
+    void whileTheyDoLittleButYield(Jdk jdk) throws Exception {
+        assertWhole(jdk.workload("Fibers", 5000, 200));
+    }
+
+    @OnJdks(from = 21)
+    void asyncGetCallTraceMarksThemAsCut(Jdk jdk) throws Exception {
+        List<Sample> samples = jdk.workload("Fibers", 50, 20_000).agent("cpu=1ms,walker=asgct").run().recording().cpu()
+                .stream()
+                .filter(sample -> sample.has("Fibers.leaf") && !sample.has("Fibers.root"))
+                .toList();
+        assertTrue(samples.size() > 10, samples.size() + " samples");
+        for (Sample sample : samples) {
+            assertTrue(sample.event().getStackTrace().isTruncated(), sample.frames()::toString);
+            assertTrue(sample.threadName().startsWith("fiber-"), sample.threadName());
+        }
+    }
+
+    private static void assertWhole(Launch launch) throws Exception {
+        Child jvm = launch.agent("cpu=100us").run();
+        List<String> threads = jvm.out().lines().toList();
+        List<Sample> samples = jvm.recording().cpu().stream()
+                .filter(sample -> sample.has("Fibers.descend") || sample.has("Fibers.bottom") || sample.has("Fibers.leaf")
+                        || sample.has("[frozen frames]"))
+                .toList();
+        assertTrue(samples.size() > 500, samples.size() + " samples");
+        List<Sample> cut = samples.stream().filter(sample -> sample.event().getStackTrace().isTruncated()).toList();
+        List<Sample> virt = jvm.recording().cpu().stream().filter(s -> s.threadName().startsWith("fiber")).toList();
+        System.out.println(launch.words().subList(1, 4) + " " + cut.size() + " cut of " + samples.size() + "; " + new jtally.harness.Roots(virt.size(), virt.stream().filter(s -> !s.has("VirtualThread.run")).map(s -> new Sample(s.event(), s.frames().subList(0, Math.min(4, s.frames().size())))).toList()));
+        long cutWalks = cut.stream().map(Sample::time).distinct().count();
+        assertTrue(cutWalks <= samples.size() * 0.002, () -> cutWalks + " are cut, such as " + cut.getFirst().frames());
+        for (Sample sample : samples) {
+            if (!sample.event().getStackTrace().isTruncated()) {
+                assertRight(sample, threads);
+            }
+        }
+    }
+
+    private static void assertRight(Sample sample, List<String> threads) {
+        String name = sample.threadName();
+        assertTrue(threads.contains(sample.thread().getJavaThreadId() + " " + name), () -> name + sample.frames());
+        assertTrue(sample.thread().isVirtual());
+        assertTrue(sample.has("Fibers.root") && sample.has("ForkJoinWorkerThread.run"), sample.frames()::toString);
+        if (sample.has("Fibers.bottom")) {
+            int depth = Integer.parseInt(name.substring(name.lastIndexOf('-') + 1));
+            assertEquals(depth, Collections.frequency(sample.frames(), "Fibers.descend"), sample.frames()::toString);
+        }
+    }
+}

@@ -1,5 +1,5 @@
 // LD_PRELOAD this to time a profiler's signal handlers from outside, so that all profilers are measured alike.
-// At exit it prints "handlerCalls N", "handlerTotal NS" and "handlerMedian NS".
+// At exit it prints "handlerCalls N", "handlerTotal NS", "handlerMedian NS" and "afterMain NS".
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
@@ -12,6 +12,7 @@ enum { BUCKET_NS = 20, BUCKETS = 1 << 14 };
 
 static Handler wrapped[NSIG];
 static atomic_long calls, total;
+static long main_ended;
 static atomic_int histogram[BUCKETS];
 
 static void timing_handler(int signal, siginfo_t *info, void *context) {
@@ -35,7 +36,18 @@ int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
     return next(signal, &timed, old);
 }
 
+static long process_cpu(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000L + now.tv_nsec;
+}
+
+void Java_Metered_ended(void) {
+    main_ended = process_cpu();
+}
+
 __attribute__((destructor)) static void print_times(void) {
+    printf("afterMain %ld\n", process_cpu() - main_ended);
     long bucket = 0;
     for (long below = histogram[0]; 2 * below < calls && bucket + 1 < BUCKETS;) below += histogram[++bucket];
     printf("handlerCalls %ld\nhandlerTotal %ld\nhandlerMedian %ld\n", (long)calls, (long)total, bucket * BUCKET_NS);

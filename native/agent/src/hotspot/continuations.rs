@@ -8,15 +8,16 @@ use jni::{Env, jni_sig, jni_str};
 use jtally_sampler::memory::Memory;
 use jtally_sampler::walk::cpu;
 use jtally_sampler::walk::dictionary::DICTIONARY;
-use jtally_sampler::walk::layout::{Continuations, Fields, Layout, Objects, References};
+use jtally_sampler::walk::layout::{Class, Continuations, Fields, Layout, Objects, References};
 use jtally_sampler::walk::vm::Reader;
 
 use super::flags;
 use super::layout::Tables;
 use super::structs::c_string;
 
-const VIRTUAL_THREAD: &str = "java.lang.VirtualThread";
 const CHUNK: &str = "jdk.internal.vm.StackChunk";
+/// In the order of the layout's `Class`.
+const CLASSES: [&str; 4] = ["java.lang.VirtualThread", CHUNK, "java.lang.String", "[B"];
 /// With compact headers, the class is in the header's upper bits.
 const COMPACT_CLASS_SHIFT: u32 = 42;
 
@@ -66,8 +67,11 @@ impl<M: Memory> Tables<'_, M> {
     }
 
     fn objects(&self, env: &mut Env) -> Result<Objects> {
-        let is_generational =
-            flags::find(self.memory, self.structs, "ZGenerational").is_none() || self.is_on("ZGenerational");
+        // The flag came with generational ZGC, and went with the older one.
+        let is_generational = match flags::find(self.memory, self.structs, "ZGenerational") {
+            Some(_) => self.is_on("ZGenerational"),
+            None => self.structs.has("ZGlobalsForVMStructs::_ZPointerLoadBadMask"),
+        };
         let references = if self.is_on("UseCompressedOops") {
             References::Compressed {
                 base: self.word(0, "CompressedOops::_base|CompressedOops::_narrow_oop._base")?,
@@ -80,25 +84,39 @@ impl<M: Memory> Tables<'_, M> {
         };
         let base = self.word(0, "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base")?;
         let shift = self.int(0, "CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift")?;
-        let (thread, chunk) = (self.klass(env, VIRTUAL_THREAD)?, self.klass(env, CHUNK)?);
-        let narrow = [thread, chunk].map(|klass| klass.wrapping_sub(base) >> (shift % 64));
+        let mut klasses = [0; CLASSES.len()];
+        for (klass, name) in klasses.iter_mut().zip(CLASSES) {
+            *klass = self.klass(env, name)?;
+        }
+        let narrow = klasses.map(|klass| klass.wrapping_sub(base) >> (shift % 64));
+        let z_variable = |globals: &str, variable: &str| {
+            self.word(self.word(0, &format!("{globals}::_instance_p"))?, &format!("{globals}::{variable}"))
+        };
+        let stale_mask = match references {
+            References::Coloured => Some(z_variable("ZGlobalsForVMStructs", "_ZPointerLoadBadMask")?),
+            _ if self.is_on("UseZGC") => Some(
+                z_variable("XGlobalsForVMStructs", "_XAddressBadMask")
+                    .or_else(|_| z_variable("ZGlobalsForVMStructs", "_ZAddressBadMask"))?,
+            ),
+            _ => None,
+        };
         let after_header = self.structs.place("oopDesc::_metadata._klass")?;
-        let (class_word, class_mask, [virtual_thread_class, chunk_class]) = if self.is_on("UseCompactObjectHeaders") {
+        let (class_word, class_mask, classes) = if self.is_on("UseCompactObjectHeaders") {
             (0, usize::MAX << COMPACT_CLASS_SHIFT, narrow.map(|klass| klass << COMPACT_CLASS_SHIFT))
         } else if self.is_on("UseCompressedClassPointers") {
             (after_header, u32::MAX as usize, narrow)
         } else {
-            (after_header, usize::MAX, [thread, chunk])
+            (after_header, usize::MAX, klasses)
         };
         Ok(Objects {
             references,
             is_forwarded: self.is_on("UseShenandoahGC"),
             class_word,
             class_mask,
-            virtual_thread_class,
-            chunk_class,
+            classes,
+            stale_mask,
             // The size of an instance, with flags in its low bits.
-            chunk_frames: self.int(chunk, "Klass::_layout_helper")? & !7,
+            chunk_frames: self.int(klasses[Class::StackChunk as usize], "Klass::_layout_helper")? & !7,
         })
     }
 

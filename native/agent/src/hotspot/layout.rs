@@ -42,6 +42,7 @@ impl<M: Memory> Tables<'_, M> {
                 sp: place("JavaFrameAnchor::_last_Java_sp")?,
                 pc: place("JavaFrameAnchor::_last_Java_pc")?,
                 fp: place("JavaFrameAnchor::_last_Java_fp")?,
+                size: self.structs.size("JavaFrameAnchor")?,
             },
             code: self.code(version)?,
             methods: self.methods(version)?,
@@ -134,8 +135,6 @@ impl<M: Memory> Tables<'_, M> {
         let block_header = self.structs.size("HeapBlock")?;
         let immutable = Some("nmethod::_immutable_data");
         let deopt_handler = |[pointer, offset]: [&str; 2]| self.part(&[(Some(pointer), &[]), (None, &[offset])]);
-        // Before JDK 25 the field is not described: it follows the blob's own fields and one handle.
-        let undescribed_anchor = self.structs.size("RuntimeBlob").ok().filter(|_| version >= 19).map(|size| size + 8);
         Ok(Code {
             addresses: start..end,
             compile_id: place("nmethod::_compile_id")?,
@@ -148,6 +147,7 @@ impl<M: Memory> Tables<'_, M> {
             level: place("nmethod::_comp_level")?,
             original_pc: place("nmethod::_orig_pc_offset")?,
             start: self.part(&[(Some("CodeBlob::_code_begin"), &[]), (None, &["CodeBlob::_code_offset"])])?,
+            stubs: self.part(&[(None, &["nmethod::_stub_offset"])])?,
             pcs_start: self
                 .part(&[(immutable, &["nmethod::_scopes_pcs_offset"]), (None, &["nmethod::_scopes_pcs_offset"])])?,
             pcs_end: self
@@ -174,7 +174,7 @@ impl<M: Memory> Tables<'_, M> {
                     "nmethod::_deopt_mh_handler_offset|nmethod::_deoptimize_mh_offset",
                 ])?,
             ],
-            upcall_anchor: place("UpcallStub::_frame_data_offset").ok().or(undescribed_anchor),
+            header_size: self.number("CodeBlob::_header_size")?,
             heaps,
         })
     }

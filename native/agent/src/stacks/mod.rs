@@ -2,7 +2,9 @@
 
 mod asgct;
 mod method_ids;
-pub mod records;
+mod records;
+#[cfg(test)]
+mod replay;
 mod resolver;
 mod stubs;
 

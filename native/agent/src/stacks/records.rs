@@ -1,4 +1,4 @@
-//! Reads the dictionary's records.
+//! Reads the text that walks copy: the dictionary's records, and a virtual thread's name.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use jtally_profile::stack::{Frame, FrameKind, Method};
 use jtally_sampler::walk::dictionary::Dictionary;
 use jtally_sampler::walk::vm::methods::Header;
 use jtally_sampler::walk::vm::stream::Stream;
-use jtally_sampler::walk::words::Tier;
+use jtally_sampler::walk::words::{Tier, Word};
 
 use crate::jvmti;
 
@@ -43,7 +43,7 @@ pub fn read_words(dictionary: &Dictionary, record: u64) -> Option<Vec<u64>> {
     dictionary.read(record, |word| words.push(word)).then_some(words)
 }
 
-pub fn bytes_of(words: &[u64]) -> Vec<u8> {
+fn bytes_of(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
@@ -65,4 +65,24 @@ pub fn read_method(dictionary: &Dictionary, record: u64) -> Option<JavaMethod> {
     // A hidden class is named as JVMTI names it.
     let class = jvmti::decode(class?).replace("+0x", ".0x");
     Some(JavaMethod::new(&class, &jvmti::decode(name?), &jvmti::decode(descriptor?), header.modifiers, lines.collect()))
+}
+
+pub struct VirtualThread {
+    pub id: u64,
+    pub name: String,
+    pub is_name_doubtful: bool,
+}
+
+/// Takes the virtual thread off the front of a walk's words.
+pub fn split_thread(words: &[u64]) -> (Option<VirtualThread>, &[u64]) {
+    let [first, id, rest @ ..] = words else { return (None, words) };
+    let Word::Name { bytes, is_utf16, is_doubtful } = Word::decode(*first) else { return (None, words) };
+    let Some((name, rest)) = rest.split_at_checked(usize::from(bytes).div_ceil(8)) else { return (None, &[]) };
+    let name = &bytes_of(name)[..bytes.into()];
+    let name = if is_utf16 {
+        String::from_utf16_lossy(&name.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect::<Vec<_>>())
+    } else {
+        name.iter().copied().map(char::from).collect()
+    };
+    (Some(VirtualThread { id: *id, name, is_name_doubtful: is_doubtful }), rest)
 }

@@ -13,7 +13,7 @@ use jtally_sampler::walk::dictionary::DICTIONARY;
 use jtally_sampler::walk::words::{Cut, Tier, Word};
 
 use super::method_ids::MethodIds;
-use super::records::{self, JavaMethod};
+use super::records::{self, JavaMethod, VirtualThread};
 use super::stubs::Stubs;
 use crate::native::Libraries;
 
@@ -22,6 +22,7 @@ const CONTINUATION: &str = "jdk/internal/vm/Continuation";
 const MOST_FRAMES: usize = 1 << 17;
 const MOST_METHODS: usize = 1 << 14;
 const MOST_STACK_FRAMES: usize = 1 << 18;
+const MOST_NAMES: usize = 1 << 13;
 const STACK_SLOTS: usize = 1 << 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub struct Resolver {
     hasher: RandomState,
     stacks: Vec<Slot>,
     stack_frames: usize,
+    /// Those of virtual threads, for the times when ZGC hides them.
+    names: HashMap<u64, Arc<str>>,
     /// The stack that is being put together.
     building: Vec<Frame>,
 }
@@ -88,7 +91,8 @@ impl Resolver {
             self.stack_frames = 0;
         }
         self.stacks.resize(STACK_SLOTS, (0, None));
-        let (virtual_name, words) = split_name(words);
+        let (thread, words) = records::split_thread(words);
+        let virtual_name = thread.map(|thread| self.name_of(thread));
         let depth = walk::plan().depth;
         let hash = self.hasher.hash_one((words, depth));
         let index = hash as usize % STACK_SLOTS;
@@ -106,6 +110,22 @@ impl Resolver {
             }
         };
         Resolved { stack, outcome, virtual_name }
+    }
+
+    fn name_of(&mut self, thread: VirtualThread) -> Arc<str> {
+        if let Some(known) =
+            self.names.get(&thread.id).filter(|known| thread.is_name_doubtful || ***known == thread.name)
+        {
+            return known.clone();
+        }
+        if self.names.len() >= MOST_NAMES {
+            self.names.clear();
+        }
+        let name: Arc<str> = thread.name.into();
+        if !name.is_empty() {
+            self.names.insert(thread.id, name.clone());
+        }
+        name
     }
 
     fn build(&mut self, env: &mut Env, words: &[u64], depth: usize) -> (Arc<Stack>, Outcome) {
@@ -183,22 +203,6 @@ fn unknown_method() -> Frame {
 
 fn is_java(frame: &Frame) -> bool {
     frame.kind != FrameKind::Native
-}
-
-fn split_name(words: &[u64]) -> (Option<Arc<str>>, &[u64]) {
-    let Some((Word::Name { bytes, is_utf16 }, rest)) =
-        words.split_first().map(|(&first, rest)| (Word::decode(first), rest))
-    else {
-        return (None, words);
-    };
-    let Some((name, rest)) = rest.split_at_checked(usize::from(bytes).div_ceil(8)) else { return (None, &[]) };
-    let name = &records::bytes_of(name)[..bytes.into()];
-    let name = if is_utf16 {
-        String::from_utf16_lossy(&name.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect::<Vec<_>>())
-    } else {
-        name.iter().copied().map(char::from).collect()
-    };
-    (Some(name.into()), rest)
 }
 
 fn is(frame: &Frame, name: &str) -> bool {

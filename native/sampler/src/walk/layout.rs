@@ -5,6 +5,7 @@ use core::ops::Range;
 use crate::memory::Memory;
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Layout {
     pub thread: Thread,
     pub interpreter: Interpreter,
@@ -20,6 +21,7 @@ pub struct Layout {
 
 /// In `JavaThread`.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Thread {
     pub env: usize,
     pub anchor: usize,
@@ -36,13 +38,16 @@ pub struct Thread {
 
 /// In `JavaFrameAnchor`.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Anchor {
     pub sp: usize,
     pub pc: usize,
     pub fp: usize,
+    pub size: usize,
 }
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Interpreter {
     pub code: Range<usize>,
     /// The code that builds a method's frame.
@@ -52,6 +57,7 @@ pub struct Interpreter {
 }
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Heap {
     pub addresses: Range<usize>,
     /// The address of the segment map.
@@ -61,6 +67,7 @@ pub struct Heap {
 
 /// The code cache, `CodeBlob` and `nmethod`.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Code {
     pub addresses: Range<usize>,
     pub compile_id: usize,
@@ -74,18 +81,20 @@ pub struct Code {
     pub level: usize,
     pub original_pc: usize,
     pub start: Place,
+    /// Where the stubs follow the body.
+    pub stubs: Place,
     pub pcs_start: Place,
     pub pcs_end: Place,
     pub scopes: Place,
     pub metadata: Place,
     pub deopt_handlers: [Place; 2],
-    /// In `UpcallStub`: where in its frame the anchor is.
-    pub upcall_anchor: Option<usize>,
+    pub header_size: Number,
     pub heaps: [Heap; 4],
 }
 
 /// A field of two or four bytes.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Number {
     pub offset: usize,
     pub is_short: bool,
@@ -101,6 +110,7 @@ impl Number {
 
 /// A part of a blob: the blob itself or one of its pointers, plus some of its numbers.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Place {
     pub pointer: Option<usize>,
     pub plus: [Option<Number>; 2],
@@ -118,6 +128,7 @@ impl Place {
 
 /// `Method`, `ConstMethod`, `ConstantPool`, `Klass` and `Symbol`.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Methods {
     /// The address of the count of safepoints, if the JVM publishes one. No method is freed without a safepoint.
     pub safepoints: Option<usize>,
@@ -140,6 +151,7 @@ pub struct Methods {
 
 /// Virtual threads, and their frames on the Java heap.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Continuations {
     /// In `JavaThread`: the innermost `ContinuationEntry`.
     pub entry: usize,
@@ -151,8 +163,18 @@ pub struct Continuations {
     pub fields: Fields,
 }
 
+/// The classes whose instances are read.
+#[derive(Clone, Copy)]
+pub enum Class {
+    VirtualThread,
+    StackChunk,
+    String,
+    Bytes,
+}
+
 /// How the Java heap is encoded.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Objects {
     pub references: References,
     /// Whether the header of a moved object holds its new address while the application runs.
@@ -160,14 +182,16 @@ pub struct Objects {
     /// The word of an object that holds its class, and the bits of it.
     pub class_word: usize,
     pub class_mask: usize,
-    /// Those bits for two classes.
-    pub virtual_thread_class: usize,
-    pub chunk_class: usize,
+    /// Those bits for each `Class`.
+    pub classes: [usize; 4],
+    /// The address of ZGC's mask for the bits of a reference whose object may have moved.
+    pub stale_mask: Option<usize>,
     /// In a `StackChunk`.
     pub chunk_frames: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum References {
     #[default]
     Plain,
@@ -181,6 +205,7 @@ pub enum References {
 
 /// In Java objects.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Fields {
     pub thread_id: usize,
     pub thread_name: usize,

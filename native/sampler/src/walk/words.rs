@@ -53,10 +53,11 @@ pub enum Word {
     ContinuationEntry,
     /// The stack is as AsyncGetCallTrace gave it, which may end early without saying so.
     Unverified,
-    /// The words that follow hold a virtual thread's name.
+    /// The words that follow hold a virtual thread's id and name. A doubtful name was read from where it may not be.
     Name {
         bytes: u16,
         is_utf16: bool,
+        is_doubtful: bool,
     },
     Cut(Cut),
 }
@@ -77,7 +78,9 @@ impl Word {
             Self::Frozen => (9, 0),
             Self::ContinuationEntry => (10, 0),
             Self::Unverified => (11, 0),
-            Self::Name { bytes, is_utf16 } => (12, u64::from(is_utf16) << 16 | u64::from(bytes)),
+            Self::Name { bytes, is_utf16, is_doubtful } => {
+                (12, u64::from(is_doubtful) << 17 | u64::from(is_utf16) << 16 | u64::from(bytes))
+            }
             Self::Cut(Cut::Asgct(code)) => (13, code.into()),
             Self::Cut(Cut::Depth) => (14, 0),
             Self::Cut(Cut::Native) => (14, 1),
@@ -105,7 +108,9 @@ impl Word {
             (9, _) => Self::Frozen,
             (10, _) => Self::ContinuationEntry,
             (11, _) => Self::Unverified,
-            (12, _) => Self::Name { bytes: payload as u16, is_utf16: payload >> 16 != 0 },
+            (12, _) => {
+                Self::Name { bytes: payload as u16, is_utf16: payload >> 16 & 1 != 0, is_doubtful: payload >> 17 != 0 }
+            }
             (13, code) => Self::Cut(Cut::Asgct(code as u8)),
             (14, 0) => Self::Cut(Cut::Depth),
             (14, 1) => Self::Cut(Cut::Native),
@@ -119,7 +124,7 @@ impl Word {
 /// A virtual thread's name is kept up to this length.
 pub const NAME_BYTES: usize = 256;
 /// Room for a name, and for the words that are no frames.
-pub const SPARE_WORDS: usize = NAME_BYTES / 8 + 8;
+pub const SPARE_WORDS: usize = NAME_BYTES / 8 + 10;
 
 /// The buffer of a walk. Its last word is kept for the reason of a cut.
 pub struct Output<'a> {

@@ -25,6 +25,8 @@ record Traces(Set<List<String>> stacks) {
     static Traces of(Child jvm) throws IOException {
         return new Traces(Files.readAllLines(jvm.folder().resolve("traces.txt")).stream()
                 .map(line -> Arrays.stream(line.split(" "))
+                        // Before JDK 15, JVMTI adds a hash to the name of a lambda's class.
+                        .map(frame -> frame.replaceAll("/\\d+;", ";"))
                         .map(frame -> frame.substring(1).replace(';', '.').replace('/', '.'))
                         .toList())
                 .collect(toSet()));
@@ -46,7 +48,7 @@ record Traces(Set<List<String>> stacks) {
     /** The Java frames of a sample, in the same form. */
     static List<String> describe(Sample sample) {
         return javaFrames(sample).stream()
-                .map(frame -> frame.getMethod().getType().getName().replace('/', '.') + "."
+                .map(frame -> frame.getMethod().getType().getName().replaceAll("[./]\\d+$", "") + "."
                         + frame.getMethod().getName() + ":" + Math.max(0, frame.getLineNumber()))
                 .toList();
     }

@@ -33,16 +33,19 @@ impl<M: Memory> Walker<'_, M> {
     /// Walks on from the thread's last Java frame.
     pub(super) fn anchored(&mut self, anchor: Registers) -> Result<(), Cut> {
         let mut cursor = Cursor::new(anchor, false);
-        if self.thread_field(self.reader.layout.thread.deoptimizing).is_some() {
-            self.skip_unfinished_frames(&mut cursor)?;
+        if self.is_deoptimizing() && self.other_frame(&mut cursor)? {
+            return self.rebuilt_frames(cursor);
         }
         self.frames(cursor)
     }
 
+    pub(super) fn is_deoptimizing(&self) -> bool {
+        self.thread_field(self.reader.layout.thread.deoptimizing).is_some()
+    }
+
     /// Deoptimisation first pushes empty interpreter frames, which are linked but name no method yet.
     #[cold]
-    fn skip_unfinished_frames(&mut self, cursor: &mut Cursor) -> Result<(), Cut> {
-        self.other_frame(cursor)?;
+    pub(super) fn rebuilt_frames(&mut self, mut cursor: Cursor) -> Result<(), Cut> {
         let first = cursor.at;
         let mut at = first;
         while self.reader.layout.interpreter.code.contains(&at.pc) {
@@ -56,7 +59,10 @@ impl<M: Memory> Walker<'_, M> {
                 cursor.at = caller;
             }
         }
-        if cursor.at == first { Ok(()) } else { self.out.push(Word::Deoptimizing) }
+        if cursor.at != first {
+            self.out.push(Word::Deoptimizing)?;
+        }
+        self.frames(cursor)
     }
 
     #[inline(never)]
@@ -183,8 +189,8 @@ impl<M: Memory> Walker<'_, M> {
         };
         cursor.at = caller.ok_or(Cut::UnknownFrame)?;
         cursor.is_exact = false;
-        if !self.reader.is_code(cursor.at.pc) && blob.frame_bytes == 0 {
-            // JDK 17's upcalls keep no anchor that can be found, so only the native frames lead on.
+        if blob.kind == Kind::Upcall && !self.reader.is_code(cursor.at.pc) {
+            // Without the anchor, only the native frames lead on.
             return match self.native_frames(&mut cursor.at, false)? {
                 Leaf::Generated => Ok(true),
                 Leaf::Root | Leaf::Lost => Err(Cut::UnknownFrame),
@@ -204,12 +210,17 @@ impl<M: Memory> Walker<'_, M> {
         self.earlier_java_frame(at, wrapper + self.reader.layout.wrapper_anchor)
     }
 
+    /// The stub's last field says where in its frame the anchor is, and the thread comes right after that.
     fn upcall_frame(&mut self, blob: Blob, at: Registers) -> Result<Option<Registers>, Cut> {
-        let Some(field) = self.reader.layout.code.upcall_anchor else {
-            return cpu::linked_caller(self.reader.memory, at).map(Some).ok_or(Cut::UnknownFrame);
-        };
-        let offset = self.reader.memory.u32(blob.address + field).ok_or(Cut::UnknownFrame)?;
-        self.earlier_java_frame(at, at.sp.wrapping_add(offset as usize))
+        let (memory, layout) = (self.reader.memory, self.reader.layout);
+        let header = layout.code.header_size.read(memory, blob.address).ok_or(Cut::UnknownFrame)?;
+        let offset = memory.u32(blob.address.wrapping_add_signed(header - 8)).ok_or(Cut::UnknownFrame)?;
+        let anchor = at.sp.wrapping_add(offset as usize);
+        if self.thread.is_some() && memory.word(anchor.wrapping_add(layout.anchor.size)) == self.thread {
+            self.earlier_java_frame(at, anchor)
+        } else {
+            cpu::linked_caller(memory, at).map(Some).ok_or(Cut::UnknownFrame)
+        }
     }
 
     /// Reads a saved anchor, and adds the native frames that lie between. Those under the root are left out.

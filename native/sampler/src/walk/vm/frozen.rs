@@ -4,7 +4,7 @@ use super::Walker;
 use super::frames::Cursor;
 use crate::memory::Memory;
 use crate::walk::cpu::{self, Registers};
-use crate::walk::layout::Continuations;
+use crate::walk::layout::{Class, Continuations};
 use crate::walk::words::{Cut, Word};
 
 /// Bounds for corrupt data.
@@ -33,8 +33,10 @@ impl<M: Memory> Walker<'_, M> {
     pub(super) fn has_virtual_frames(&self, sp: usize, first_word: usize) -> bool {
         let entry = self.reader.layout.continuations.as_ref().and_then(|layout| self.thread_field(layout.entry));
         let mut words = self.out.written().iter().skip(first_word).map(|&word| Word::decode(word));
-        let first = words.find(|word| !matches!(word, Word::Native(_) | Word::Stub(_) | Word::Frozen));
-        entry.is_some_and(|entry| sp < entry) && first != Some(Word::ContinuationEntry)
+        match words.find(|word| !matches!(word, Word::Native(_) | Word::Stub(_))) {
+            Some(Word::Frozen) => words.next() != Some(Word::ContinuationEntry),
+            _ => entry.is_some_and(|entry| sp < entry),
+        }
     }
 
     /// The parent and the continuation of a `ContinuationEntry`, which the JVM does not describe. They are the first
@@ -66,7 +68,7 @@ impl<M: Memory> Walker<'_, M> {
         let (size, sp, end) = (number(fields.chunk_size)?, number(fields.chunk_sp)?, number(fields.chunk_end)?);
         let end = if fields.chunk_end_is_gap { size.checked_sub(end)? } else { end };
         let start = chunk + objects.chunk_frames;
-        let is_sound = self.reader.is_instance(objects, chunk, objects.chunk_class) && sp <= size && end <= size;
+        let is_sound = self.reader.is_instance(objects, chunk, Class::StackChunk) && sp <= size && end <= size;
         is_sound.then_some((start + sp * 8, start + end * 8))
     }
 

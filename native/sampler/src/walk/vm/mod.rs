@@ -123,7 +123,6 @@ impl<'a, M: Memory> Walker<'a, M> {
         }
         let mut leaf = self.native_frames(&mut at, true)?;
         if leaf == Leaf::Generated
-            && !self.is_in_java()
             && let Some(caller) = self.native_caller_of_stub(at)
         {
             self.stub(at.pc)?;
@@ -134,8 +133,8 @@ impl<'a, M: Memory> Walker<'a, M> {
             (Leaf::Generated, _) if at == context.registers => self.top(context, true, anchor),
             (_, Some(anchor)) => self.anchored(anchor),
             (Leaf::Generated, None) => self.top(&Context::of_frame(at), false, None),
-            _ if self.is_in_java() => self.lost_in_native(at),
             (Leaf::Root, None) => Ok(()),
+            (Leaf::Lost, None) if self.is_in_java() => self.lost_in_native(at),
             (Leaf::Lost, None) => {
                 if self.with_native {
                     Err(Cut::Native)

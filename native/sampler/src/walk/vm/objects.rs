@@ -6,7 +6,7 @@
 use super::Reader;
 use crate::memory::Memory;
 use crate::walk::cpu;
-use crate::walk::layout::{Continuations, Objects, References};
+use crate::walk::layout::{Class, Continuations, Objects, References};
 use crate::walk::words::{NAME_BYTES, Output, Word};
 
 /// The lock bits of a header that holds the object's new address.
@@ -35,8 +35,15 @@ impl<M: Memory> Reader<'_, M> {
             .filter(|&object| object < 1 << 48)
     }
 
-    pub(super) fn is_instance(&self, objects: &Objects, object: usize, class: usize) -> bool {
-        self.memory.word(object + objects.class_word).is_some_and(|word| word & objects.class_mask == class)
+    pub(super) fn is_instance(&self, objects: &Objects, object: usize, class: Class) -> bool {
+        let found = self.memory.word(object + objects.class_word).map(|word| word & objects.class_mask);
+        found.is_some() && found == objects.classes.get(class as usize).copied()
+    }
+
+    /// ZGC mends a reference only when it is next used, and by then the object's old place may hold another.
+    fn is_stale(&self, objects: &Objects, field: usize) -> bool {
+        let mask = objects.stale_mask.and_then(|mask| self.memory.word(mask));
+        mask.is_some_and(|mask| self.memory.word(field).is_none_or(|reference| reference & mask != 0))
     }
 
     /// The id of the virtual thread that runs on `thread`. Its name goes to `out`.
@@ -45,24 +52,30 @@ impl<M: Memory> Reader<'_, M> {
         let layout = self.layout.continuations.as_ref()?;
         self.pointer(thread, layout.entry)?;
         let object = self.handle(&layout.objects, self.pointer(thread, layout.mounted)?)?;
-        if !self.is_instance(&layout.objects, object, layout.objects.virtual_thread_class) {
+        if !self.is_instance(&layout.objects, object, Class::VirtualThread) {
             return None;
         }
+        let id = self.memory.load::<8>(object + layout.fields.thread_id)?;
         let start = out.len;
-        if self.copy_name(layout, object, out).is_none() {
+        if self.copy_name(layout, object, id, out).is_none() {
             out.len = start;
+            out.push(Word::Name { bytes: 0, is_utf16: false, is_doubtful: true }).and(out.push_raw(id)).ok()?;
         }
-        self.memory.load::<8>(object + layout.fields.thread_id)
+        Some(id)
     }
 
-    fn copy_name(&self, layout: &Continuations, thread: usize, out: &mut Output) -> Option<()> {
+    fn copy_name(&self, layout: &Continuations, thread: usize, id: u64, out: &mut Output) -> Option<()> {
         let (objects, fields) = (&layout.objects, &layout.fields);
-        let string = self.reference(objects, thread + fields.thread_name)?;
-        let array = self.reference(objects, string + fields.string_bytes)?;
+        let instance =
+            |field, class| self.reference(objects, field).filter(|&found| self.is_instance(objects, found, class));
+        let string = instance(thread + fields.thread_name, Class::String)?;
+        let array = instance(string + fields.string_bytes, Class::Bytes)?;
         let bytes = (self.memory.u32(array + fields.array_length)? as usize).min(NAME_BYTES);
         let is_utf16 = self.memory.u8(string + fields.string_coder)? != 0;
-        out.push(Word::Name { bytes: bytes as u16, is_utf16 }).ok()?;
-        let mut fits = true;
+        let is_doubtful =
+            self.is_stale(objects, thread + fields.thread_name) || self.is_stale(objects, string + fields.string_bytes);
+        let mut fits =
+            out.push(Word::Name { bytes: bytes as u16, is_utf16, is_doubtful }).and(out.push_raw(id)).is_ok();
         self.memory.copy(array + fields.array_bytes, bytes, |word| fits &= out.push_raw(word).is_ok())?;
         fits.then_some(())
     }

@@ -14,6 +14,7 @@ use crate::walk::words::{Cut, Tier, Word};
 const CONVINCING: usize = 4;
 /// How far to look for a return address, in words. Stubs save all vector registers.
 const SEARCH: usize = 512;
+const NEAR_SEARCH: usize = 12;
 
 /// `None` while no guess has held.
 type Attempt = Option<Result<(), Cut>>;
@@ -33,6 +34,11 @@ impl<M: Memory> Walker<'_, M> {
         } else {
             match self.reader.blob(at.pc) {
                 Some(blob) if blob.is_method() => self.in_method(blob, at, is_interrupted),
+                // The JVM hides its anchor while it fills in the frames that it has rebuilt.
+                Some(_) if !is_interrupted && self.is_deoptimizing() => {
+                    let top = Cursor::new(Registers { pc: self.reader.layout.interpreter.code.start, ..at }, true);
+                    Some(self.stub(at.pc).and_then(|()| self.rebuilt_frames(top)))
+                }
                 Some(blob) => self.in_stub(blob, context, anchor),
                 None => None,
             }
@@ -80,6 +86,15 @@ impl<M: Memory> Walker<'_, M> {
     fn in_method(&mut self, blob: Blob, at: Registers, is_interrupted: bool) -> Attempt {
         let memory = self.reader.memory;
         let (has_frame, callers) = cpu::compiled_callers(memory, at, blob.frame_bytes, is_interrupted);
+        // A call into the interpreter passes through a stub of the calling method.
+        if !has_frame
+            && self.reader.layout.code.stubs.find(memory, blob.address).is_some_and(|stubs| at.pc >= stubs)
+            && let [Some(caller), _] = callers
+            && (blob.address..at.pc).contains(&caller.pc)
+            && let Some(end) = self.attempt(caller, true)
+        {
+            return Some(end);
+        }
         if let Err(cut) = self.method_words(blob, at.pc, has_frame) {
             return (cut == Cut::Depth).then_some(Err(cut));
         }
@@ -147,9 +162,15 @@ impl<M: Memory> Walker<'_, M> {
         }
         let callers = cpu::stub_callers(memory, context, blob.frame_bytes);
         let proven = callers.map(|caller| caller.filter(|caller| self.calls(caller.pc, blob)));
+        let is_proof = |walker: &Self, pc| walker.calls(pc, blob);
         self.attempt_each(&proven, false)
-            .or_else(|| self.attempt_each(&callers, false))
-            .or_else(|| self.search(at, |walker, pc| walker.calls(pc, blob)))
+            .or_else(|| self.search(at, NEAR_SEARCH, is_proof))
+            .or_else(|| {
+                // Compiled code may leave the frame pointer at an interpreted frame far up the stack.
+                let left_over = self.interpreted_word(at.fp, None).and(cpu::linked_caller(memory, at));
+                self.attempt_each(&callers.map(|caller| caller.filter(|_| caller != left_over)), false)
+            })
+            .or_else(|| self.search(at, SEARCH, is_proof))
             .or_else(|| self.in_transit(at))
             .or_else(|| self.outside_java(blob, at))
     }
@@ -163,8 +184,8 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// Tries each word up the stack that `is_return_address` accepts.
-    fn search(&mut self, at: Registers, is_return_address: impl Fn(&Self, usize) -> bool) -> Attempt {
-        (1..SEARCH).find_map(|words| {
+    fn search(&mut self, at: Registers, reach: usize, is_return_address: impl Fn(&Self, usize) -> bool) -> Attempt {
+        (1..reach).find_map(|words| {
             let caller = cpu::caller_above(self.reader.memory, at.sp.wrapping_add(words * 8), false)?;
             if !is_return_address(self, caller.pc) {
                 return None;
@@ -205,7 +226,9 @@ impl<M: Memory> Walker<'_, M> {
         }
         let callers = cpu::stub_callers(memory, &Context::of_frame(at), 0);
         let caller = callers.into_iter().flatten().find(|caller| cpu::follows_call(memory, caller.pc))?;
-        (!self.reader.is_code(caller.pc)).then_some(caller)
+        // In Java code the frame pointer may be left over from the JVM, so only a frameless stub is believed.
+        let is_believed = caller.sp == at.sp.wrapping_add(8) || !self.is_in_java();
+        (is_believed && !self.reader.is_code(caller.pc)).then_some(caller)
     }
 
     /// Java code called a native function directly, and that cannot be unwound.
@@ -214,6 +237,6 @@ impl<M: Memory> Walker<'_, M> {
             let reader = &walker.reader;
             reader.is_code(pc) && cpu::call_target(reader.memory, pc).is_some_and(|target| !reader.is_code(target))
         };
-        self.search(at, leaves_java).unwrap_or(Err(Cut::UnknownFrame))
+        self.search(at, SEARCH, leaves_java).unwrap_or(Err(Cut::UnknownFrame))
     }
 }

@@ -105,14 +105,14 @@ pub fn compiled_callers(
     at: Registers,
     frame_bytes: usize,
     is_interrupted: bool,
-) -> (bool, [Option<Registers>; 3]) {
+) -> (bool, [Option<Registers>; 2]) {
     let whole = |pushed: usize| caller_above(memory, at.sp.wrapping_add(frame_bytes + pushed), false);
     if !is_interrupted {
-        return (true, [whole(0), None, None]);
+        return (true, [whole(0), None]);
     }
     // A whole frame is aligned to 16 bytes, so this is before the prologue or after the epilogue.
     if !at.sp.is_multiple_of(16) {
-        return (false, [caller_after(memory, at, 0), whole(8), None]);
+        return (false, [caller_after(memory, at, 0), whole(8)]);
     }
     let only_link = caller_above(memory, at.sp.wrapping_add(16), false);
     let around = memory.load::<8>(at.pc.wrapping_sub(4)).unwrap_or(0).to_le_bytes();
@@ -121,12 +121,12 @@ pub fn compiled_callers(
         [_, _, _, _, 0x5d, ..]
         | [_, _, _, 0x55, 0x48, 0x81 | 0x83, 0xec, _]
         | [_, _, _, 0x55, 0x48, 0x8b, 0xec, _]
-        | [0x55, 0x48, 0x8b, 0xec, ..] => (false, [only_link, whole(0), None]),
+        | [0x55, 0x48, 0x8b, 0xec, ..] => (false, [only_link, whole(0)]),
         // At `mov [rsp + n], rbp`, which ends the prologue that has no push.
         [.., 0x48, 0x89, 0x2c | 0x6c | 0xac, 0x24] if follows_sub_rsp(memory, at.pc) => {
-            (false, [whole(0).map(|caller| Registers { fp: at.fp, ..caller }), None, None])
+            (false, [whole(0).map(|caller| Registers { fp: at.fp, ..caller }), None])
         }
-        _ => (true, [whole(0), only_link, linked_caller(memory, at)]),
+        _ => (true, [whole(0), only_link]),
     }
 }
 

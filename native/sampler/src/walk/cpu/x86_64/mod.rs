@@ -19,6 +19,7 @@ const R13: usize = libc::REG_R13 as usize;
 
 /// What it takes to find a frame and its caller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Registers {
     pub pc: usize,
     pub sp: usize,
@@ -46,6 +47,7 @@ impl Registers {
 
 /// An interrupted thread's registers, with those in which HotSpot keeps parts of a frame between two calls.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Context {
     pub registers: Registers,
     rax: usize,

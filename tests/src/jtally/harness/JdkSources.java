@@ -8,10 +8,10 @@ import java.nio.file.Path;
 import java.util.stream.Stream;
 
 /** Unpacks a module from a JDK's src.zip. */
-final class JdkSources {
+public final class JdkSources {
     private JdkSources() {}
 
-    static Path unpack(Jdk jdk, String module) throws IOException {
+    public static Path unpack(Jdk jdk, String module) throws IOException {
         Path folder = Project.ROOT.resolve("build/unpacked/jdk" + jdk.version()).resolve(module);
         if (Files.exists(folder)) {
             return folder;

@@ -138,6 +138,7 @@ impl<M: Memory> Tables<'_, M> {
         Ok(Code {
             addresses: start..end,
             compile_id: place("nmethod::_compile_id")?,
+            is_collected: version >= 20,
             used_before_blob: block_header - place("HeapBlock::Header::_used")?,
             block_header,
             name: place("CodeBlob::_name")?,

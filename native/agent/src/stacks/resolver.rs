@@ -1,6 +1,7 @@
 //! From a walk's words to a stack of named frames, on the drain thread.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ const MOST_METHODS: usize = 1 << 14;
 const MOST_STACK_FRAMES: usize = 1 << 18;
 const MOST_NAMES: usize = 1 << 13;
 const STACK_SLOTS: usize = 1 << 12;
+/// A JVM that gives this many walks will use most of the dictionary's pages.
+const BUSY_AFTER: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -56,6 +59,7 @@ pub struct Resolver {
     hasher: RandomState,
     stacks: Vec<Slot>,
     stack_frames: usize,
+    walks: u64,
     /// Those of virtual threads, for the times when ZGC hides them.
     names: HashMap<u64, Arc<str>>,
     /// The stack that is being put together.
@@ -89,6 +93,10 @@ impl Resolver {
         } else if self.stack_frames > MOST_STACK_FRAMES {
             self.stacks.clear();
             self.stack_frames = 0;
+        }
+        self.walks += 1;
+        if self.walks == BUSY_AFTER {
+            DICTIONARY.map_tables();
         }
         self.stacks.resize(STACK_SLOTS, (0, None));
         let (thread, words) = records::split_thread(words);
@@ -129,6 +137,7 @@ impl Resolver {
     }
 
     fn build(&mut self, env: &mut Env, words: &[u64], depth: usize) -> (Arc<Stack>, Outcome) {
+        self.warm(words);
         let mut frames = std::mem::take(&mut self.building);
         let (mut cut, mut frozen_from) = (None, 0);
         let mut words = words.iter().copied();
@@ -166,6 +175,13 @@ impl Resolver {
         let stack = Stack::new(frames.drain(..).collect::<Box<[_]>>(), is_truncated);
         self.building = frames;
         (stack, outcome)
+    }
+
+    /// Counting a reference waits for each cache miss in turn. Plain reads beforehand let them overlap.
+    fn warm(&self, words: &[u64]) {
+        let ranges = words.iter().filter_map(|word| self.words.get(word));
+        let frames = ranges.flat_map(|range| &self.frames[range.start as usize..range.end as usize]);
+        black_box(frames.fold(0, |sum, frame| sum ^ frame.method.id ^ Arc::strong_count(&frame.method) as u64));
     }
 
     #[cold]

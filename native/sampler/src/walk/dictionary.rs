@@ -8,12 +8,14 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::cpu;
+
 const LOG_WORDS: usize = 1 << 20;
 const GENERATION_WORDS: u64 = LOG_WORDS as u64 / 4 * 3;
 const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// All zeroes is an empty one, whose pages cost nothing until they are used.
-#[repr(C)]
+#[repr(C, align(4096))]
 pub struct Dictionary {
     /// The words ever added to the log.
     head: AtomicU64,
@@ -35,6 +37,13 @@ impl Dictionary {
     #[inline]
     pub fn generation(&self) -> Generation {
         Generation((self.head.load(Relaxed) / GENERATION_WORDS + 1).wrapping_mul(MULTIPLIER))
+    }
+
+    /// Maps the tables' pages in one go, which is cheaper than the two faults that a walk would take for each.
+    pub fn map_tables(&self) {
+        let len = core::mem::offset_of!(Self, log) & !(align_of::<Self>() - 1);
+        // SAFETY: the pages are ours, and keep their contents. An older kernel refuses, which does no harm.
+        unsafe { libc::madvise(core::ptr::from_ref(self).cast_mut().cast(), len, libc::MADV_POPULATE_WRITE) };
     }
 
     /// Begins a record of `len` words.
@@ -158,8 +167,18 @@ impl<const LINES: usize> Cache<LINES> {
         entries.iter().map(Entry::load).find_map(|(found, values)| (found == key).then_some(values))
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, address: usize) {
+        if let Some((_, entries)) = self.find(Generation(0), address) {
+            cpu::prefetch(entries);
+        }
+    }
+
     pub fn insert(&self, generation: Generation, address: usize, values: [u64; 3]) {
         let Some((key, [newer, older])) = self.find(generation, address) else { return };
+        if older.load().0 == key {
+            return older.store(key, values);
+        }
         let (displaced, displaced_values) = newer.load();
         if displaced != key {
             older.store(displaced, displaced_values);

@@ -71,6 +71,8 @@ pub struct Heap {
 pub struct Code {
     pub addresses: Range<usize>,
     pub compile_id: usize,
+    /// Whether compiled code is freed only by the collector, and so never without a safepoint.
+    pub is_collected: bool,
     /// How far before a blob the flag is that says that its block is in use.
     pub used_before_blob: usize,
     pub block_header: usize,

@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::Reader;
 use super::stream::Stream;
 use crate::memory::Memory;
+use crate::walk::cpu;
 use crate::walk::words::{Tier, Word};
 
 const FREE_SEGMENT: u8 = 0xff;
@@ -14,6 +15,9 @@ pub const PC_DESC_BYTES: usize = 16;
 const MOST_HOPS: usize = 1 << 14;
 const MOST_SCOPES: usize = 1 << 10;
 const MOST_FRAME_WORDS: usize = u16::MAX as usize;
+
+/// The last word of a site's entry holds the compile id, the precision, and from here the count of safepoints.
+const STAMP_SHIFT: u32 = 34;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -141,18 +145,45 @@ impl<M: Memory> Reader<'_, M> {
         self.memory.u32(blob + self.layout.code.compile_id)
     }
 
+    /// What an entry of the sites must carry to be trusted unchecked.
+    #[inline(always)]
+    fn site_stamp(&self) -> Option<u64> {
+        self.safepoints.filter(|_| self.layout.code.is_collected).map(|count| u64::from(count) << STAMP_SHIFT)
+    }
+
     /// The site, if it is cached and its method is still there. The next frame need not wait for that check.
     #[inline(always)]
     pub fn known_site(&self, pc: usize) -> Option<Site> {
         let [value, place, identity] = self.dictionary.sites.get(self.generation, pc)?;
-        let blob = (place >> 16) as usize;
-        let precision = match identity >> 32 {
+        let precision = match identity >> 32 & 3 {
             0 => Precision::Exact,
             1 => Precision::Near,
             _ => Precision::Deoptimized,
         };
         let site = Site { value, frame_bytes: usize::from(place as u16) * 8, precision };
-        (self.compile_id(blob) == Some(identity as u32) && self.is_in_use(blob)).then_some(site)
+        let (stamp, unstamped) = (self.site_stamp(), identity & ((1 << STAMP_SHIFT) - 1));
+        if stamp == Some(identity ^ unstamped) {
+            return Some(site);
+        }
+        let blob = (place >> 16) as usize;
+        if self.compile_id(blob) != Some(identity as u32) || !self.is_in_use(blob) {
+            return None;
+        }
+        if let Some(stamp) = stamp {
+            self.dictionary.sites.insert(self.generation, pc, [value, place, unstamped | stamp]);
+        }
+        Some(site)
+    }
+
+    /// Each site tells where the next return address is, so their cache misses would come one after the other. This
+    /// starts them all at once, for whatever looks like a return address.
+    #[inline(never)]
+    pub fn prefetch_sites(&self, stack: Range<usize>) {
+        for pc in cpu::return_slots(stack).filter_map(|slot| self.memory.word(slot)) {
+            if self.is_code(pc) {
+                self.dictionary.sites.prefetch(pc);
+            }
+        }
     }
 
     #[inline(never)]
@@ -170,7 +201,7 @@ impl<M: Memory> Reader<'_, M> {
             }
         };
         let place = (blob.address as u64) << 16 | (blob.frame_bytes / 8) as u64;
-        let identity = (precision as u64) << 32 | u64::from(compile_id);
+        let identity = self.site_stamp().unwrap_or(0) | (precision as u64) << 32 | u64::from(compile_id);
         self.dictionary.sites.insert(self.generation, pc, [value, place, identity]);
         Some(Site { value, frame_bytes: blob.frame_bytes, precision })
     }

@@ -10,6 +10,8 @@ use crate::walk::words::{Cut, Tier, Word};
 
 /// A `JavaCallWrapper` lies in the frame of the function that called the stub.
 const WRAPPER_REACH: usize = 1 << 12;
+/// How many bytes of the stack are searched for return addresses ahead of the walk.
+const LOOK_AHEAD: usize = 3 << 10;
 
 /// What a walk carries from frame to frame.
 pub struct Cursor {
@@ -99,13 +101,24 @@ impl<M: Memory> Walker<'_, M> {
         }
         let site = match cursor.last_site {
             Some((last, site)) if last == pc => site,
-            _ => match self.reader.known_site(pc) {
-                Some(site) => site,
-                None => return Ok(false),
-            },
+            _ => {
+                self.look_ahead(cursor);
+                let Some(site) = self.reader.known_site(pc) else { return Ok(false) };
+                site
+            }
         };
         cursor.last_site = Some((pc, site));
         self.compiled_frame(cursor, site).map(|()| true)
+    }
+
+    #[inline(always)]
+    fn look_ahead(&mut self, cursor: &Cursor) {
+        let sp = cursor.at.sp;
+        if sp.wrapping_add(LOOK_AHEAD / 2) > self.looked_ahead && !cursor.is_frozen {
+            let start = sp.max(self.looked_ahead);
+            self.looked_ahead = sp.saturating_add(LOOK_AHEAD);
+            self.reader.prefetch_sites(start..self.looked_ahead.min(self.stack_base));
+        }
     }
 
     #[inline(always)]

@@ -43,7 +43,7 @@ impl<M: Memory> Walker<'_, M> {
     /// two words, or follow one more; a parent is told by being null or on the stack.
     fn entry_fields(&self, entry: usize) -> Option<(usize, usize)> {
         let word = |index: usize| self.reader.memory.word(entry.wrapping_add(8 * index));
-        let (second, stack) = (word(1)?, entry..self.thread_field(self.reader.layout.thread.stack_base)?);
+        let (second, stack) = (word(1)?, entry..self.stack_base);
         Some(if second == 0 || stack.contains(&second) { (second, word(2)?) } else { (word(0)?, second) })
     }
 

@@ -77,12 +77,18 @@ pub struct Walker<'a, M> {
     out: Output<'a>,
     scratch: &'a mut Scratch,
     thread: Option<usize>,
+    /// 0 if the thread is not known.
+    stack_base: usize,
+    /// How far up the stack sites have been prefetched.
+    looked_ahead: usize,
     with_native: bool,
 }
 
 impl<'a, M: Memory> Walker<'a, M> {
     pub fn new(reader: Reader<'a, M>, target: Target, scratch: &'a mut Scratch, out: &'a mut [u64]) -> Self {
-        Self { thread: reader.thread(target), reader, out: Output::new(out), scratch, with_native: false }
+        let thread = reader.thread(target);
+        let stack_base = thread.and_then(|thread| reader.pointer(thread, reader.layout.thread.stack_base)).unwrap_or(0);
+        Self { reader, out: Output::new(out), scratch, thread, stack_base, looked_ahead: 0, with_native: false }
     }
 
     pub fn with_native_frames(self, with_native: bool) -> Self {

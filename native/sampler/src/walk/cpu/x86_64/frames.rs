@@ -1,5 +1,7 @@
 //! How HotSpot lays out frames on x86-64, and where the caller of an unfinished one can be.
 
+use core::ops::Range;
+
 use super::{Context, Registers};
 use crate::memory::Memory;
 
@@ -31,6 +33,12 @@ pub fn uncolour(reference: usize) -> usize {
 #[inline(always)]
 pub fn return_address_below(memory: &impl Memory, sp: usize) -> Option<usize> {
     memory.word(sp.wrapping_sub(8))
+}
+
+/// The places in a part of the stack where a compiled frame's return address can be.
+#[inline(always)]
+pub fn return_slots(stack: Range<usize>) -> impl Iterator<Item = usize> {
+    (0..stack.len() / 16).map(move |index| (stack.start & !15) + 16 * index + 8)
 }
 
 /// The caller of a frame that ends at `sp`.

@@ -3,6 +3,7 @@
 mod frames;
 
 use core::arch::asm;
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use core::ffi::c_void;
 
 pub use frames::*;
@@ -85,6 +86,13 @@ impl Context {
     pub fn bcp(&self) -> usize {
         self.r13
     }
+}
+
+/// Begins to load something that will be needed soon.
+#[inline(always)]
+pub fn prefetch<T>(item: &T) {
+    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(core::ptr::from_ref(item).cast()) };
 }
 
 /// One row of the `jtally_guarded` section, which lists every guarded load, as the kernel's exception table does.

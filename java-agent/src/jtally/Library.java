@@ -13,6 +13,7 @@ import java.lang.reflect.Array;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -48,7 +49,7 @@ final class Library {
             try {
                 loadFrom(Paths.get(folder));
                 return;
-            } catch (IOException | UnsatisfiedLinkError unusable) {
+            } catch (IOException | InvalidPathException | UnsatisfiedLinkError unusable) {
                 failures.append("\n  ").append(folder).append(": ").append(unusable.toString().replace(padding(), ""));
             }
         }

@@ -15,7 +15,6 @@ public final class JettyBench implements Benchmark {
     private static final Duration SLICE = Duration.ofSeconds(1);
     /** So that the start of a recording is not taken for its running cost. */
     private static final Duration SETTLING = Duration.ofMillis(300);
-    private static final int PACE = 2000;
     /** A request belongs to a dump if it was due during it or this soon after. */
     private static final long AFTERMATH = 20_000_000;
 
@@ -30,21 +29,22 @@ public final class JettyBench implements Benchmark {
         profilers.put("jtally", Switch.jtally("maxage=1h"));
         profilers.put("async-profiler", Switch.peer("10ms"));
         Comparison throughput = new Comparison(THROUGHPUT);
-        Comparison latency = new Comparison("p99 during dumps, ms", "p99 otherwise, ms", "a dump takes, ms");
-        profilers.forEach((name, profiler) -> {
-            throughput.variant(name, profiler.around(jvm, () -> {
-                load.flatOut(SETTLING);
-                return new double[] {load.flatOut(SLICE).size() / (double) SLICE.toSeconds()};
-            }));
-            latency.variant(name, profiler.around(jvm, () -> whileDumping(load, jvm, profiler)));
-        });
+        profilers.forEach((name, profiler) -> throughput.variant(name, profiler.around(jvm, () -> {
+            load.flatOut(SETTLING);
+            return new double[] {load.flatOut(SLICE).size() / (double) SLICE.toSeconds()};
+        })));
         throughput.run(50).printChange(THROUGHPUT);
-        System.out.println("At " + PACE + " requests a second, with four dumps a second:");
+
+        int pace = (int) throughput.median("no profiler", THROUGHPUT) / 4;
+        System.out.println("At " + pace + " requests a second, with four dumps a second:");
+        Comparison latency = new Comparison("p99 during dumps, ms", "p99 otherwise, ms", "a dump takes, ms");
+        profilers.forEach((name, profiler) ->
+                latency.variant(name, profiler.around(jvm, () -> whileDumping(load, pace, jvm, profiler))));
         latency.run(5);
     }
 
-    private static double[] whileDumping(HttpLoad load, Child jvm, Switch profiler) throws Exception {
-        FutureTask<List<HttpLoad.Exchange>> requests = new FutureTask<>(() -> load.paced(Duration.ofSeconds(5), PACE));
+    private static double[] whileDumping(HttpLoad load, int pace, Child jvm, Switch profiler) throws Exception {
+        FutureTask<List<HttpLoad.Exchange>> requests = new FutureTask<>(() -> load.paced(Duration.ofSeconds(5), pace));
         Thread.ofPlatform().start(requests);
         List<HttpLoad.Exchange> dumps = new ArrayList<>();
         while (!requests.isDone()) {

@@ -55,12 +55,12 @@ pub fn on_class_prepare(env: &mut Env, jvmti: Jvmti) -> Result<()> {
     if server(env, factory)?.is_null() {
         return Ok(());
     }
-    let (thread, holds_lock) = (jni_str!("java/lang/Thread"), jni_sig!("(Ljava/lang/Object;)Z"));
-    if env.call_static_method(thread, jni_str!("holdsLock"), holds_lock, &[factory.into()])?.z()? {
+    if is_creating_server(env, factory)? && !has_security_manager(env)? {
         register(env, factory);
         return Ok(());
     }
-    // This thread is busy with something else. Either another is creating the server, or that needed no new class.
+    // A thread of our own is in the middle of nothing, and has none of the application's restricted frames. It also
+    // covers a JVM that needed no new class to create the server.
     static LATE: Once = Once::new();
     LATE.call_once(|| {
         let after_creation = move |env: &mut Env| {
@@ -71,6 +71,16 @@ pub fn on_class_prepare(env: &mut Env, jvmti: Jvmti) -> Result<()> {
         guard("the MBean's thread", || Ok(own::spawn("jtally-jmx", move || attached(after_creation))?));
     });
     Ok(())
+}
+
+fn is_creating_server(env: &mut Env, factory: &JClass) -> Result<bool> {
+    let (thread, signature) = (jni_str!("java/lang/Thread"), jni_sig!("(Ljava/lang/Object;)Z"));
+    Ok(env.call_static_method(thread, jni_str!("holdsLock"), signature, &[factory.into()])?.z()?)
+}
+
+fn has_security_manager(env: &mut Env) -> Result<bool> {
+    let (system, signature) = (jni_str!("java/lang/System"), jni_sig!("()Ljava/lang/SecurityManager;"));
+    Ok(!env.call_static_method(system, jni_str!("getSecurityManager"), signature, &[])?.l()?.is_null())
 }
 
 fn server<'local>(env: &mut Env<'local>, factory: &JClass) -> Result<JObject<'local>> {

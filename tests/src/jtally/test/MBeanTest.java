@@ -24,11 +24,13 @@ import javax.management.Notification;
 import jtally.harness.Child;
 import jtally.harness.Jdk;
 import jtally.harness.Jmx;
+import jtally.harness.Launch;
 import jtally.harness.OnJdks;
 import jtally.harness.Project;
 import jtally.harness.Recording;
 import jtally.harness.Sandbox;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.function.Executable;
 
 /** The MBean from {@code -agentpath} alone. This JVM is the remote client. */
@@ -56,6 +58,26 @@ class MBeanTest {
     @OnJdks({8, 25})
     void canBeSwitchedOff(Jdk jdk) throws Exception {
         assertEquals("absent", jdk.workload("LateJmx").agent("jmx=off").run().expect("running"));
+    }
+
+    @OnJdks({8, 17})
+    @Timeout(60)
+    void appearsUnderASecurityManager(Jdk jdk) throws Exception {
+        Path policy = Files.writeString(Sandbox.newFolder().resolve("policy"), """
+                grant {
+                    permission java.net.SocketPermission "localhost:0-", "listen,accept,connect";
+                    permission java.util.PropertyPermission "*", "read,write";
+                    permission javax.management.MBeanPermission "*", "*";
+                    permission javax.management.MBeanServerPermission "*";
+                };
+                """);
+        Launch launch = jdk.workload("Managed").flags("-Djava.security.manager", "-Djava.security.policy=" + policy);
+        Jmx jmx = Jmx.connect(launch.agent("").start());
+
+        while (!jmx.server().isRegistered(jmx.name())) {
+            Thread.sleep(10);
+        }
+        assertEquals(true, jmx.get("Running"));
     }
 
     @OnJdks

@@ -131,8 +131,7 @@ impl Jvmti {
         // SAFETY: JVMTI fills both in. The array is then ours, and holds references of the current frame.
         unsafe {
             jvmti_call!(self, v1.GetLoadedClasses, &mut count, &mut classes)?;
-            // Or -Xcheck:jni warns of the references that JVMTI made.
-            let _ = env.ensure_local_capacity(count as usize + 32);
+            declare_references(env, count as usize);
             Ok(self.take_array(classes, count).into_iter().map(|class| JClass::from_raw(env, class)).collect())
         }
     }
@@ -178,6 +177,14 @@ fn mode(on: bool) -> jvmtiEventMode {
 pub fn no_callbacks() -> jvmtiEventCallbacks {
     // SAFETY: every field is an optional function, for which zero is `None`.
     unsafe { std::mem::zeroed() }
+}
+
+/// Must directly follow a JVMTI call that made many local references, or `-Xcheck:jni` warns of them. The `jni` crate's
+/// own method comes too late, since it checks for an exception first.
+pub fn declare_references(env: &Env, count: usize) {
+    let env = env.get_raw();
+    // SAFETY: the current thread's environment. HotSpot allocates nothing here, and refuses without an exception.
+    unsafe { ((**env).v1_2.EnsureLocalCapacity)(env, count as i32 + 32) };
 }
 
 /// Turns the JVM's modified UTF-8 into text.

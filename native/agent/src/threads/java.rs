@@ -47,8 +47,7 @@ pub fn follow(env: &mut Env, jvmti: Jvmti) -> Result<()> {
             jvmti_call!(jvmti, v1.GetAllThreads, &mut count, &mut objects)?;
             jvmti.take_array(objects, count)
         };
-        // Or -Xcheck:jni warns of the references that JVMTI made.
-        let _ = env.ensure_local_capacity(objects.len() + 16);
+        jvmti::declare_references(env, objects.len());
         for object in objects {
             // SAFETY: a local reference of this frame.
             let object = unsafe { JObject::from_raw(env, object) };

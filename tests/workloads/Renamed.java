@@ -1,15 +1,25 @@
-/** One thread works under each name in turn, and prints its CPU time under each. */
+/** One thread takes each name in turn for a few milliseconds, again and again. Prints its CPU time under each. */
 public final class Renamed {
     private Renamed() {}
 
-    public static void main(String[] names) throws InterruptedException {
-        for (String name : names) {
-            Thread.currentThread().setName(name);
+    public static void main(String[] names) {
+        long[] used = new long[names.length];
+        for (int task = 0; task < 100 * names.length; task++) {
             long start = Work.cpu();
-            Work.forCpu(400_000_000);
-            System.out.println(name + " " + (Work.cpu() - start));
-            // A sample is named when it is drained.
-            Thread.sleep(150);
+            Thread.currentThread().setName(names[task % names.length]);
+            if (task % names.length == 1) {
+                second();
+            } else {
+                Work.forCpu(4_300_000);
+            }
+            used[task % names.length] += Work.cpu() - start;
         }
+        for (int name = 0; name < names.length; name++) {
+            System.out.println(names[name] + " " + used[name]);
+        }
+    }
+
+    private static void second() {
+        Work.forCpu(8_300_000);
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use jni::Env;
 use jtally_profile::events::{EVENTS, Event};
-use jtally_profile::settings::Settings;
+use jtally_profile::settings::{Settings, Threads};
 use jtally_profile::stack::Thread;
 use jtally_sampler::clock;
 use jtally_sampler::lanes::Record;
@@ -74,6 +74,7 @@ impl Pipeline {
             }
         }
         throttling::configure(plan, recording);
+        threads::renames::watch(env, recording && plan.threads != Threads::default())?;
         for source in &mut self.sources {
             if let Err(error) = source.configure(env, plan, recording) {
                 env.exception_clear();

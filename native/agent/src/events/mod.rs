@@ -5,7 +5,7 @@ mod capture;
 mod gc;
 pub mod heap;
 mod lock;
-mod natives;
+pub mod natives;
 mod offheap;
 mod safepoint;
 mod shards;

@@ -1,6 +1,6 @@
-//! Puts functions of ours in front of native methods of `Unsafe`.
+//! Puts functions of ours in front of native methods of the JDK, such as those of `Unsafe`.
 //!
-//! Only the JVM knows their addresses, and it tells them to JNI's `RegisterNatives` when `Unsafe.registerNatives` runs.
+//! Only the JVM knows their addresses, and it tells them to JNI's `RegisterNatives` when `registerNatives` runs.
 //! So we run that again, with a JNI function table of our own for this one thread, and change the list as it passes.
 
 use std::cell::Cell;
@@ -56,13 +56,18 @@ thread_local! {
     static JOB: Cell<Option<Job>> = const { Cell::new(None) };
 }
 
+/// For methods of `Unsafe`.
 pub fn install(env: &mut Env, hooks: &'static [&'static Hook]) -> Result<()> {
+    let class = unsafe_class(env)?;
+    install_in(env, &class, hooks)
+}
+
+pub fn install_in(env: &mut Env, class: &JClass, hooks: &'static [&'static Hook]) -> Result<()> {
     if hooks.iter().all(|hook| hook.is_installed()) {
         return Ok(());
     }
     let jvmti = Jvmti::new(&env.get_java_vm()?)?;
-    let class = unsafe_class(env)?;
-    let register_natives = env.get_static_method_id(&class, jni_str!("registerNatives"), jni_sig!("()V"))?.into_raw();
+    let register_natives = env.get_static_method_id(class, jni_str!("registerNatives"), jni_sig!("()V"))?.into_raw();
     let (raw, mut table) = (env.get_raw(), null_mut());
     // SAFETY: JVMTI gives us a copy of the table. A JNI environment begins with the pointer to its table, which only its
     // own thread reads.
@@ -75,9 +80,9 @@ pub fn install(env: &mut Env, hooks: &'static [&'static Hook]) -> Result<()> {
         raw.write(jvms_table);
         jvmti_call!(jvmti, v1.Deallocate, table.cast())?;
     }
-    ensure!(!env.exception_check(), "the JVM refuses to bind the native methods of Unsafe again");
+    ensure!(!env.exception_check(), "the JVM refuses to bind its native methods again");
     hooks.iter().try_for_each(|hook| {
-        hook.is_installed().then_some(()).with_context(|| format!("this JVM has no native method Unsafe.{}", hook.name))
+        hook.is_installed().then_some(()).with_context(|| format!("this JVM has no native method {}", hook.name))
     })
 }
 
@@ -95,7 +100,7 @@ unsafe extern "system" fn intercept(
     count: jint,
 ) -> jint {
     let Some(job) = JOB.get() else { return JNI_OK };
-    // SAFETY: the JVM passes this thread's environment, Unsafe, and so many methods with their names.
+    // SAFETY: the JVM passes this thread's environment, the class, and so many methods with their names.
     unsafe {
         // The JVM prints a warning unless the caller's caller belongs to the JDK too, so we go one level deeper.
         if !job.is_nested {

@@ -17,7 +17,7 @@ use crate::cpu::debts::Sightings;
 const JAVA_NAME_AGE: u64 = 5_000_000;
 const OS_NAME_AGE: u64 = 1_000_000_000;
 
-/// A thread of the operating system gets a new identity each time it becomes a Java thread.
+/// A thread of the operating system gets a new identity each time it becomes a Java thread, or is seen to be renamed.
 pub struct Identity {
     pub key: u64,
     pub tid: u32,
@@ -53,6 +53,15 @@ impl Identity {
             self.sightings.clone(),
             Names { object: Some(Arc::new(object)), ..Names::default() },
         )
+    }
+
+    /// The identity that follows this one under a new name, if this is that Java thread. This one keeps its name.
+    pub(super) fn renamed(&self, java_id: u64, name: String) -> Option<Arc<Self>> {
+        let object = self.names.lock().object.take_if(|_| java_id == self.java_id)?;
+        let next =
+            Self::new(self.tid, java_id, self.sightings.clone(), Names { object: Some(object), ..Names::default() });
+        next.rename(Some(name), 0);
+        Some(next)
     }
 
     /// The thread under its present name, or its last if it has ended.

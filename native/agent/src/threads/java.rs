@@ -10,7 +10,7 @@ use jni::sys::{JNIEnv, jobject};
 use jni::{Env, jni_sig, jni_str};
 use jvmti2_sys::{jvmtiEnv, jvmtiEvent};
 
-use super::{OsThread, REGISTRY};
+use super::{OsThread, renames};
 use crate::jvmti::{self, Jvmti, guard_jni};
 use crate::{cpu, hotspot, jni_call, jvmti_call};
 
@@ -102,16 +102,10 @@ fn identify(env: &mut Env, thread: &OsThread, object: &JObject, jni_env: usize) 
         return Ok(());
     }
     let identity = thread.identity().succeed(java_id, env.new_global_ref(object)?);
-    let mut current = thread.identity.lock();
-    // Ids only grow, so a smaller one is news that came late.
-    if current.java_id < java_id {
-        let previous = std::mem::replace(&mut *current, identity.clone());
-        let mut registry = REGISTRY.lock();
-        // In this order, no sample can carry the previous identity unnoticed.
-        registry.adopt(thread.slot, &identity);
-        registry.retire(thread.slot, &previous);
-        thread.slot.env.store(jni_env, Relaxed);
+    if renames::is_watched() {
+        identity.thread(env);
     }
+    thread.replace_identity(identity, Some(jni_env));
     Ok(())
 }
 

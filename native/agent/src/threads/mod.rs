@@ -4,6 +4,7 @@ mod identity;
 pub mod java;
 pub mod kernel;
 pub mod own;
+pub mod renames;
 pub mod scan;
 
 use std::ffi::c_void;
@@ -211,6 +212,23 @@ impl Slots {
 impl OsThread {
     pub fn identity(&self) -> Arc<Identity> {
         self.identity.lock().clone()
+    }
+
+    /// `env` is given if the thread has become another Java thread.
+    fn replace_identity(&self, identity: Arc<Identity>, env: Option<usize>) {
+        let mut current = self.identity.lock();
+        // Ids only grow, so news of one that is no larger came late.
+        if env.is_some() && identity.java_id <= current.java_id {
+            return;
+        }
+        let previous = std::mem::replace(&mut *current, identity);
+        let mut registry = REGISTRY.lock();
+        // In this order, no sample can carry the previous identity unnoticed.
+        registry.adopt(self.slot, &current);
+        registry.retire(self.slot, &previous);
+        if let Some(env) = env {
+            self.slot.env.store(env, Relaxed);
+        }
     }
 }
 

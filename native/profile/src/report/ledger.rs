@@ -25,7 +25,7 @@ pub const ACCOUNTS: [Account; 11] = [
     account("betweenTicks", "Between timer ticks", false),
     account("beforeTimer", "Before a thread had its timer", false),
     account("unseenThreads", "Threads never seen", false),
-    account("filtered", "Threads left out by `threads`", false),
+    account("filtered", "Left out by the settings", false),
     account("rounding", "Rounding to whole periods", false),
 ];
 

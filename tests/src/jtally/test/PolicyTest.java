@@ -63,6 +63,7 @@ class PolicyTest {
         Recording recording = jvm.recording();
         assertTrue(recording.cpu().stream().allMatch(sample -> sample.threadName().equals("http-1")));
         assertEquals(1, recording.cpu().size() * 1e6 / jvm.number("http-1"), 0.03);
+        assertEquals(1, (double) recording.count(sample -> sample.has("Renamed.second")) / recording.cpu().size(), 0.02);
         assertTrue(recording.ledger("filtered").toNanos() > 0.97 * (jvm.number("before") + jvm.number("after")));
     }
 

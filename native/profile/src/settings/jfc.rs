@@ -135,8 +135,12 @@ impl Configuration {
             }
         }
         if event == Event::Cpu && self.is_enabled(CPU_TIME_SAMPLE)? == Some(true) {
-            let usual = current.or(Some(table::usual_interval(event)));
-            intervals = vec![self.get(CPU_TIME_SAMPLE, "throttle", cpu_time_period)?.unwrap_or(usual)];
+            // `jfr configure method-profiling=high` enables it in passing, with a rate that nobody chose.
+            let has_period = self.get(CPU_TIME_SAMPLE, "throttle", |text| Ok(!text.contains('/')))? == Some(true);
+            if has_period || intervals.iter().all(Option::is_none) {
+                let usual = current.or(Some(table::usual_interval(event)));
+                intervals = vec![self.get(CPU_TIME_SAMPLE, "throttle", cpu_time_period)?.unwrap_or(usual)];
+            }
         }
         if !intervals.is_empty() {
             settings.set_interval(event, intervals.into_iter().flatten().min());
@@ -225,11 +229,13 @@ mod tests {
     }
 
     #[test]
-    fn the_cpu_time_sampler_decides_if_it_is_enabled() {
+    fn the_cpu_time_sampler_decides_with_a_period_or_when_it_is_alone() {
         let enabled = CLEAN.replace(">false<", ">true<");
         assert_means(&enabled, &format!("{MEANING},cpu=2ms"));
         let cpus = std::thread::available_parallelism().unwrap();
-        assert_means(enabled.replace("2ms", "100/s"), &format!("{MEANING},cpu={cpus}0ms"));
+        let with_rate = enabled.replace("2ms", "50/s");
+        assert_means(&with_rate, MEANING);
+        assert_means(with_rate.replacen(">true<", ">false<", 1), &format!("{MEANING},cpu={}ms", 20 * cpus.get()));
     }
 
     #[test]

@@ -61,7 +61,7 @@ fn read(path: &Path, dir: &Path, origin: Origin) -> Result<String, String> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(format!("the file is larger than {}", units::format_size(MAX_BYTES)));
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// The text and line of each setting, by its event's name and its own, both in lower case.
@@ -70,11 +70,8 @@ struct Configuration(HashMap<(String, String), (String, usize)>);
 impl Configuration {
     fn parse(text: &str) -> Result<Self, String> {
         // XML allows nothing before its declaration, but pasted files begin with blank lines.
-        let xml = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let xml = text.trim_start();
         let skipped = text.len() - xml.len();
-        if xml.contains('\0') {
-            return Err("the file is not UTF-8 text: save it as UTF-8".into());
-        }
         let document = roxmltree::Document::parse(xml).map_err(|error| format!("the file is not XML: {error}"))?;
         let root = document.root_element();
         if !root.has_tag_name("configuration") {
@@ -210,6 +207,7 @@ mod tests {
     #[test]
     fn a_file_as_people_save_it_means_the_same() {
         assert_means(CLEAN, MEANING);
+        assert_means(format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), MEANING);
         assert_means(format!("\u{feff}\r\n{}", CLEAN.replace('\n', "\r\n")), MEANING);
         assert_means(
             CLEAN.replace(">20 ms<", ">\n\t<!-- was 10 -->2<!-- -->0MS <").replace(">true<", "> TRUE <"),

@@ -1,16 +1,19 @@
 //! Taking a file name. A recording holds a lock on its file, which the kernel drops if the JVM is killed.
 
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use tempfile::TempPath;
 
 use super::names;
+
+const TEMPORARY_NAME: (&str, &str) = (".jtally-", ".tmp");
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// The file that lies at `path`, if any. It fails unless that is a regular file which we may overwrite.
 pub(super) fn existing(path: &Path) -> io::Result<Option<File>> {
@@ -50,31 +53,31 @@ pub(super) fn unlock(file: &File) {
 
 /// A new file beside `path`, under a hidden name that goes when it is dropped.
 pub(crate) fn temporary(path: &Path) -> io::Result<(File, TempPath)> {
-    // Unlike tempfile's own way, this leaves the permissions to the umask.
-    let create = |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
-    let made = tempfile::Builder::new().prefix(".jtally-").suffix(".tmp").make_in(names::folder_of(path), create);
-    Ok(made?.into_parts())
+    // What replaces a file is no less private than that was. The umask applies too.
+    let mode = fs::symlink_metadata(path).map_or(0o666, |old| old.mode() & 0o666);
+    let create = |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path);
+    let (prefix, suffix) = TEMPORARY_NAME;
+    Ok(tempfile::Builder::new().prefix(prefix).suffix(suffix).make_in(names::folder_of(path), create)?.into_parts())
 }
 
 /// Puts the file that `make` gives at `path`, unless a running recording writes there.
 pub(crate) fn overwrite<E: From<io::Error>>(path: &Path, make: impl FnOnce() -> Result<TempPath, E>) -> Result<(), E> {
-    let outcome = match existing(path)? {
-        Some(old) if is_live(&old) => Err(io::Error::other("a running recording writes that file")),
-        Some(old) => replace(&old, make()?, path),
-        None => make()?.persist(path).map_err(Into::into),
-    };
-    Ok(outcome?)
+    if existing(path)?.is_some_and(|old| is_live(&old)) {
+        return Err(io::Error::other("a running recording writes that file").into());
+    }
+    remove_abandoned(path);
+    Ok(make()?.persist(path).map_err(io::Error::from)?)
 }
 
-/// Renames `new` over `old`, and keeps it as private as that was.
-pub(super) fn replace(old: &File, new: TempPath, path: &Path) -> io::Result<()> {
-    let mode = old.metadata()?.mode() & 0o777;
-    if let Some(new) = existing(&new)?
-        && new.metadata()?.mode() & 0o777 & !mode != 0
-    {
-        new.set_permissions(Permissions::from_mode(new.metadata()?.mode() & mode))?;
+/// Removes the temporary files beside `path` whose writers were killed.
+fn remove_abandoned(path: &Path) {
+    let (prefix, suffix) = TEMPORARY_NAME;
+    for entry in names::siblings(path, |name| name.starts_with(prefix) && name.ends_with(suffix)) {
+        let modified = entry.metadata().and_then(|metadata| metadata.modified());
+        if modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|idle| idle > ABANDONED_AFTER)) {
+            super::remove(&entry.path(), fs::remove_file);
+        }
     }
-    Ok(new.persist(path)?)
 }
 
 /// The wish for a name. It replaces no file but the one that was there at first, unchanged and out of use since.
@@ -86,7 +89,7 @@ pub(super) struct Claim {
 
 impl Claim {
     pub fn new(path: &Path, may_replace: bool) -> io::Result<Self> {
-        let old = existing(path)?.filter(|old| may_replace && !is_live(old));
+        let old = if may_replace { existing(path)?.filter(|old| !is_live(old)) } else { None };
         Ok(Self { path: path.to_owned(), replaces: old.map(|old| old.metadata()?.modified()).transpose()? })
     }
 
@@ -102,7 +105,11 @@ impl Claim {
             && lock(&old)
             && !is_deleted(&old)
         {
-            return replace(&old, new, &self.path).map(|()| self.path.clone());
+            match new.persist(&self.path) {
+                Ok(()) => return Ok(self.path.clone()),
+                // Such as a file that is mounted into a container by itself.
+                Err(failure) => new = failure.path,
+            }
         }
         let (mut path, mut number) = (self.path.clone(), 1u64);
         loop {
@@ -115,7 +122,7 @@ impl Claim {
             path = names::marked(&self.path, &format!("-{number}"));
         }
         if number > 1 {
-            log::warn!("{} holds another recording, so this one goes to {}", self.path.display(), path.display());
+            log::warn!("{} is taken, so the recording goes to {}", self.path.display(), path.display());
         }
         Ok(path)
     }

@@ -76,11 +76,16 @@ pub struct Store {
 }
 
 impl Store {
-    /// Fails if `file` cannot be written. An older file of that name stays until the first flush, and a store that is
+    /// Fails if `file` or `dir` cannot be written. An older file of that name stays until the first flush, and a store that is
     /// dropped before then leaves nothing behind.
     pub fn open(settings: &Settings, now: u64) -> Result<Self, Error> {
         let path = names::absolute(&settings.file)?;
         let format = names::format_of(&path)?;
+        if let Some(dir) = &settings.dir {
+            // Or a wrong `dir` would show only when a dump is needed.
+            let dir = names::absolute(dir)?;
+            claim::temporary(&dir.join("dump")).map_err(Error::writing(&dir))?;
+        }
         Self::create(settings, &path, format, now).map_err(Error::writing(&path))
     }
 

@@ -1,6 +1,7 @@
 //! File names: their `%` patterns, and the rule that keeps the MBean inside `dir`.
 
 use std::ffi::OsString;
+use std::fs::{self, DirEntry};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -9,6 +10,12 @@ use crate::report::Format;
 
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The other entries of the folder that holds `path` whose names match, as far as they can be read.
+pub(super) fn siblings(path: &Path, matches: impl Fn(&str) -> bool) -> impl Iterator<Item = DirEntry> {
+    let entries = fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
+    entries.filter(move |entry| matches(&entry.file_name().to_string_lossy()) && entry.path() != path)
 }
 
 pub(super) fn name_of(path: &Path) -> String {
@@ -67,7 +74,7 @@ pub fn expand_for(pattern: &Path, pid: u32) -> PathBuf {
     substitute(pattern, |letter| match letter {
         'p' => pid.to_string(),
         't' => timestamp()[.."20270131-235959".len()].to_owned(),
-        _ => std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_"),
+        _ => fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_"),
     })
 }
 

@@ -68,12 +68,10 @@ impl Folder {
             let owner = claim::existing(&path.join(OWNER)).ok().flatten().filter(|owner| !claim::is_live(owner));
             owner.is_some_and(|owner| io::read_to_string(owner.take(4096)).is_ok_and(|name| name == self.owner))
         };
-        let entries = fs::read_dir(names::folder_of(&self.path)).into_iter().flatten().flatten();
-        let killed: Vec<KilledRun> = entries
-            .filter(|entry| entry.file_name().to_string_lossy().ends_with(SUFFIX))
+        let killed: Vec<KilledRun> = names::siblings(&self.path, |name| name.ends_with(SUFFIX))
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
             .map(|entry| entry.path())
-            .filter(|path| *path != self.path && is_killed_run(path))
+            .filter(is_killed_run)
             .flat_map(KilledRun::at)
             .collect();
         for run in surplus(&killed) {

@@ -57,9 +57,7 @@ impl Destination {
 
     fn thin_series(&self) {
         let Some((series, keep)) = &self.series else { return };
-        let entries = fs::read_dir(names::folder_of(&self.path)).into_iter().flatten().flatten();
-        let mut older: Vec<_> = entries
-            .filter(|entry| series.matches(&entry.file_name().to_string_lossy()) && entry.path() != self.path)
+        let mut older: Vec<_> = names::siblings(&self.path, |name| series.matches(name))
             .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
             .collect();
         older.sort();

@@ -261,6 +261,7 @@ fn what_cannot_be_written_is_found_at_the_start() {
             assert!(message.contains(file) && message.contains(cause) && !message.contains(".jtally-"), "{message}");
         }
     }
+    assert!(Store::open(&settings(&folder, "file=a.jfr,dir=absent"), 0).err().unwrap().to_string().contains("absent"));
     assert_eq!(names(&folder), ["folder.jfr", "link.html"]);
 }
 
@@ -426,6 +427,15 @@ fn dumps_stay_inside_dir_and_off_the_running_recording() {
     }
     assert_eq!(samples_in(folder.path().join("a.jfr")), [0, 1]);
     assert_eq!(names(&folder), ["a.jfr", "folder", "link.jfr", "live.jfr"]);
+}
+
+#[test]
+fn a_dump_removes_what_a_killed_dump_left() {
+    let folder = TempDir::new().unwrap();
+    File::create(folder.path().join(".jtally-killed.tmp")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    File::create(folder.path().join(".jtally-in-use.tmp")).unwrap();
+    Run::start(&folder, "file=a.jfr").snapshot().save(Destination::inside(folder.path(), "b.jfr").unwrap()).unwrap();
+    assert_eq!(names(&folder), [".jtally-in-use.tmp", "a.jfr", "b.jfr"]);
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl Session {
 
     fn begin(&mut self, env: &mut Env, id: u64, settings: Settings, store: Store) -> Result<()> {
         self.add(id, settings.clone(), store);
-        self.apply(env, Refusal::Fail(&settings)).or_else(|error| {
+        self.apply(env, Refusal::Fail(&settings)).map(|()| self.confirm(id)).or_else(|error| {
             self.out.recordings.retain(|recording| recording.id != id);
             self.apply(env, Refusal::Warn).and(Err(error))
         })

@@ -59,7 +59,16 @@ impl Session {
 
     /// The rest of what [`Session::new`] began, once the JVM runs.
     pub fn on_vm_ready(&mut self, env: &mut Env) -> Result<()> {
-        self.apply(env, Refusal::Warn)
+        self.apply(env, Refusal::Warn)?;
+        self.confirm(MAIN);
+        Ok(())
+    }
+
+    /// A recording's first flush replaces an older file of its name, so it waits until the start has succeeded.
+    fn confirm(&mut self, id: u64) {
+        if let Some(recording) = self.out.recordings.iter_mut().find(|recording| recording.id == id) {
+            recording.store.flush(clock::now());
+        }
     }
 
     fn main(&mut self) -> Result<&mut Recording> {

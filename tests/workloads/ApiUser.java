@@ -38,6 +38,8 @@ public final class ApiUser {
                 Labels.set("step", argument);
                 return null;
             case "burn":
+                // The clock's first use loads classes, which is no part of the burn.
+                Work.cpu();
                 burn(argument);
                 return null;
             case "wait":

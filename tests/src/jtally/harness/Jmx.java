@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import java.util.stream.Stream;
 import javax.management.Attribute;
 import javax.management.JMException;
@@ -15,6 +17,13 @@ import javax.management.remote.JMXServiceURL;
 
 /** The MBean of another JVM, used as a client without jtally's classes uses it. */
 public record Jmx(MBeanServerConnection server, ObjectName name) {
+    private static final Logger CLIENT_LOG = Logger.getLogger("javax.management.remote");
+
+    static {
+        // A client warns again and again that a finished test's JVM is gone.
+        CLIENT_LOG.setLevel(Level.SEVERE);
+    }
+
     /** Connects to a workload that has called {@code Managed.serve}. */
     public static Jmx connect(Child jvm) throws IOException, InterruptedException, JMException {
         return connect(jvm.expect("jmx"));

@@ -28,10 +28,12 @@ for version in 8 11 17 21 25; do
     provide "jdk$version" java "openjdk=$version"
 done
 provide tools gradle gradle=9 shellcheck=0.11
+# For `go tool pprof`, which later versions compile at its first use.
+provide go go go-nocgo=1.24
 command -v tmux >/dev/null || provide tmux tmux tmux
 
 export JAVA_HOME=$cache/jdk25/lib/jvm
-export PATH=$JAVA_HOME/bin:$PATH:$cache/tools/bin:$cache/tmux/bin
+export PATH=$JAVA_HOME/bin:$cache/go/bin:$PATH:$cache/tools/bin:$cache/tmux/bin
 
 gradle() {
     # conda's JDK brings certificates of its own, and would not trust a proxy that the system trusts.

@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::{Error, Format, Result};
 use crate::jfr::read::{self, Chunk, Extent, Fault, HEADER_SIZE, Header, Source};
+use crate::store;
 
 /// The most messages of one kind that are kept.
 const MAX_REMARKS: usize = 50;
@@ -63,6 +64,9 @@ impl Recordings {
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut recordings = Self::default();
         for path in paths {
+            if let Some(folder) = store::parts_left_of(path.as_ref()) {
+                return Err(Error::InParts { path: path.as_ref().into(), folder });
+            }
             let known = recordings.identities.len();
             let found = recordings.add(path.as_ref())?;
             if found == 0 && recordings.identities.len() > known {

@@ -20,6 +20,7 @@ pub(crate) use self::names::{check_pattern, confine, expand};
 pub use self::names::{expand_for, folder_of, literal};
 use self::parts::{Limits, Parts, Place};
 use self::ring::Folder;
+pub(crate) use self::ring::parts_left_of;
 pub use self::snapshot::{Destination, Snapshot};
 use crate::events::{EventType, INFO, Value};
 use crate::jfr::write::Encoder;

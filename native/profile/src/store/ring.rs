@@ -81,6 +81,17 @@ impl Folder {
     }
 }
 
+/// If `file` is missing, the latest folder of a flight recorder that was to write it.
+pub(crate) fn parts_left_of(file: &Path) -> Option<PathBuf> {
+    if file.exists() {
+        return None;
+    }
+    let prefix = format!("{}.", names::name_of(file));
+    let entries = fs::read_dir(names::folder_of(file)).ok()?.flatten();
+    let names = entries.map(|entry| names::name_of(&entry.path()));
+    names.filter(|name| name.starts_with(&prefix) && name.ends_with(SUFFIX)).max().map(|name| file.with_file_name(name))
+}
+
 struct KilledRun {
     path: PathBuf,
     began: SystemTime,

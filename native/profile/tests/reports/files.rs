@@ -41,6 +41,14 @@ fn a_folder_that_links_to_itself_is_read_once() {
 }
 
 #[test]
+fn a_killed_flight_recorder_is_pointed_out() {
+    let folder = Folder::of(&[]);
+    fs::create_dir(folder.0.path().join("app.jfr.20260504-133000-000-abcd.parts")).unwrap();
+    assert!(matches!(Recordings::open(&[folder.0.path().join("app.jfr")]), Err(Error::InParts { .. })));
+    assert!(matches!(Recordings::open(&[folder.0.path().join("other.jfr")]), Err(Error::Read { .. })));
+}
+
+#[test]
 fn an_input_is_never_replaced() {
     let folder = Folder::of(&[&everything().bytes]);
     let recordings = folder.open();

@@ -37,8 +37,9 @@ pub struct Args {
     /// What is compared: time (weights a second), share (of each recording's total) or total (weights as they are)
     #[arg(long, value_name = "BASIS", default_value = "time")]
     by: Basis,
-    /// Exit with 3 if a method or the total grew beyond noise, and by more than this share of the total before
-    #[arg(long, value_name = "PERCENT", num_args = 0..=1, default_missing_value = "5%", value_parser = parse_share)]
+    /// Exit with 3 if a method or the total grew beyond noise, and by more than this share of the total before [5%]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "5%")]
     fail_on_regression: Option<f64>,
     /// Print JSON, with times in nanoseconds and sizes in bytes
     #[arg(long)]

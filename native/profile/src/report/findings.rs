@@ -86,8 +86,8 @@ fn marked(profile: &Profile, test: impl Fn(&str, &Frame) -> bool) -> Vec<bool> {
 }
 
 fn top_site(profile: &Profile, series: &Series) -> Option<String> {
-    let sites = top_sites(profile, series).into_iter().map(|((method, _), _)| &profile.methods[method as usize].name);
-    sites.map(ToString::to_string).find(|name| !name.starts_with('['))
+    let (method, _) = top_sites(profile, series).into_iter().find_map(|(site, _)| site)?;
+    Some(profile.methods[method as usize].name.to_string())
 }
 
 fn few_samples(profile: &Profile) -> Option<String> {

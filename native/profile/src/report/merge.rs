@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 
 use super::load::{Record, Sample, Selector, Setup, Writer, read_ledger, read_thread};
 use super::names::bounded;
@@ -21,7 +22,9 @@ use crate::jfr::write::Encoder;
 use crate::stack::{Frame, Method, Stack, Thread};
 
 /// The most CPU samples that one of the JDK's CPU-time samples turns into; what is left of it goes to the next.
-const MAX_REPEATS: u64 = 1000;
+const MAX_REPEATS: u64 = 100;
+/// A chunk is encoded in memory, and overlapping labels can stand for far more text than they take.
+const MAX_LABEL_BYTES: usize = 256 << 20;
 
 /// The events that let the JDK's tools show safepoints.
 static SAFEPOINT_PARTS: [&EventType; 4] =
@@ -65,8 +68,9 @@ impl<W: Write> Consumer for Merger<'_, W> {
             self.notes.add("Of another profiler's events, a merged file keeps those that jtally reports on.".into());
         }
         self.output.open_chunk(&setup);
+        let (constants, labelled) = Default::default();
         let mut copier =
-            Copier { output: &mut self.output, setup: &setup, constants: Constants::default(), cpu_left: 0 };
+            Copier { output: &mut self.output, setup: &setup, constants, labelled, label_bytes: 0, cpu_left: 0 };
         chunk.stacks(&mut copier.constants);
         let mut copied = vec![&events::GC_PAUSE, &events::CPU_LEDGER];
         copied.extend(SAFEPOINT_PARTS.iter().filter(|_| self.selector.filter.keeps_measure(Measure::Safepoint)));
@@ -75,10 +79,11 @@ impl<W: Write> Consumer for Merger<'_, W> {
         let mut has_objects = BTreeMap::new();
         let is_wanted = |name: &str| copied_type(name).is_some();
         self.selector.visit(chunk, &setup, is_wanted, |record, event| match record {
-            Record::Sample(sample, labels) => {
+            Record::Sample(sample, labels, stretch) => {
                 self.measures.insert(sample.measure);
                 has_objects.entry((sample.measure, sample.time)).and_modify(|has_objects| *has_objects = true);
-                copier.sample(&sample, labels, event);
+                copier.labels(labels, stretch, event);
+                copier.sample(&sample, event);
             }
             Record::Snapshot(measure, time) => _ = has_objects.entry((measure, time)).or_insert(false),
             Record::Other if *event.ty.name == *events::CPU_LEDGER.name => {
@@ -94,6 +99,12 @@ impl<W: Write> Consumer for Merger<'_, W> {
                 }
             }
         });
+        if copier.label_bytes > MAX_LABEL_BYTES {
+            return Err(io::Error::other(format!(
+                "a chunk's labels exceed the limit of {} MiB",
+                MAX_LABEL_BYTES >> 20
+            )));
+        }
         for ((measure, time), _) in has_objects.into_iter().filter(|(_, has_objects)| !has_objects) {
             // An event without a weight, so that an earlier snapshot does not pass for the latest.
             self.output.event(type_of(measure, ""), time, &[]);
@@ -168,26 +179,38 @@ struct Copier<'a> {
     output: &'a mut Output,
     setup: &'a Setup,
     constants: Constants,
+    /// The stretches whose labels are written, by the thread's key and their start.
+    labelled: HashSet<(u64, u64)>,
+    label_bytes: usize,
     /// CPU time that has not made a whole period yet.
     cpu_left: u64,
 }
 
 impl Copier<'_> {
-    fn sample(&mut self, sample: &Sample, labels: &LabelSet, event: Object) {
-        // Each sample gets label events of its own, so that none are left of the samples that the filter refused.
+    /// Labels are written as samples need them, so that none are left of the samples that the filter refused.
+    fn labels(&mut self, labels: &LabelSet, stretch: Range<u64>, event: Object) {
+        let thread = event.at(event.ty.thread_slot());
+        if stretch.is_empty() || !self.labelled.insert((thread.key(), stretch.start)) {
+            return;
+        }
+        self.constants.learn(FieldKind::Thread, thread);
+        let thread = self.constants.value(FieldKind::Thread, thread);
+        let duration = Value::unsigned(stretch.end - 1 - stretch.start);
         for (key, value) in
             labels.iter().filter(|(key, value)| !self.setup.labels().any(|common| common == (key, value)))
         {
-            let thread = event.at(event.ty.thread_slot());
-            self.constants.learn(FieldKind::Thread, thread);
-            let values = [
-                Value::Number(0),
-                self.constants.value(FieldKind::Thread, thread),
-                Value::Text(key),
-                Value::Text(value),
-            ];
-            self.output.event(&events::LABEL, sample.time, &values);
+            self.label_bytes += key.len() + value.len();
+            if self.label_bytes <= MAX_LABEL_BYTES {
+                self.output.event(
+                    &events::LABEL,
+                    stretch.start,
+                    &[duration, thread, Value::Text(key), Value::Text(value)],
+                );
+            }
         }
+    }
+
+    fn sample(&mut self, sample: &Sample, event: Object) {
         let mut repeats = 1;
         match sample.measure {
             Measure::Cpu => {

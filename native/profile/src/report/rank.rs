@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-use super::{Context, Frame, Profile, Series, Stacks, Tally};
+use super::{Context, Profile, Series, Stacks, Tally};
 use crate::stack::FrameKind;
 
 /// Code that an application calls, but that its engineers do not change.
@@ -35,16 +35,14 @@ pub fn top_threads(profile: &Profile, series: &Series) -> Vec<(String, Tally)> {
     threads.into_iter().map(|(name, tally)| (name.to_owned(), tally)).collect()
 }
 
-/// By method and line of the innermost frame of the application's own code; or of the leaf, if there is none.
-pub(super) fn top_sites(profile: &Profile, series: &Series) -> Vec<((u32, u32), Tally)> {
+/// By method and line of the innermost frame of the application's own code, or else of the innermost Java frame.
+pub(super) fn top_sites(profile: &Profile, series: &Series) -> Vec<(Option<(u32, u32)>, Tally)> {
     let is_platform = |name: &str| PLATFORM.iter().any(|prefix| name.starts_with(prefix));
     let is_own: Vec<bool> = profile.methods.iter().map(|method| !is_platform(&method.name)).collect();
-    ranked(by_stack(profile, series).filter_map(|(stack, tally)| {
-        let inward = || profile.frames_of(stack).rev();
-        let is_java = |frame: &Frame| frame.kind != FrameKind::Native;
-        let own = inward().filter(is_java).find(|frame| is_own[frame.method as usize]);
-        let site = own.or_else(|| inward().find(is_java)).or_else(|| inward().next())?;
-        Some(((site.method, site.line), tally))
+    ranked(by_stack(profile, series).map(|(stack, tally)| {
+        let inward = || profile.frames_of(stack).rev().filter(|frame| frame.kind != FrameKind::Native);
+        let site = inward().find(|frame| is_own[frame.method as usize]).or_else(|| inward().next());
+        (site.map(|site| (site.method, site.line)), tally)
     }))
 }
 

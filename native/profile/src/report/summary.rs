@@ -128,7 +128,11 @@ impl EventSummary {
             own: Part::of(entry.own, total),
             total: Part::of(entry.total, total),
         });
-        let site = |(method, line)| if line == 0 { name(method) } else { format!("{}:{line}", name(method)) };
+        let site = |site| match site {
+            Some((method, 0)) => name(method),
+            Some((method, line)) => format!("{}:{line}", name(method)),
+            None => "[no Java frames]".into(),
+        };
         let subjects =
             top_by_context(profile, series, |context| context.subject.filter(|_| measure != Measure::Safepoint));
         let labels = top_by_context(profile, series, |context| &profile.label_sets[context.labels as usize]);

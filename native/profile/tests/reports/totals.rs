@@ -90,6 +90,19 @@ fn ever_new_threads_take_bounded_memory() {
 }
 
 #[test]
+fn ever_new_labels_take_bounded_memory() {
+    let mut file = Writer::new(1);
+    (0..60).for_each(|key| _ = file.label(0, SECOND, &thread("main"), &key.to_string(), &"x".repeat(1000)));
+    (0..2000).for_each(|time| {
+        _ = file.label(time, time, &thread("main"), "id", &time.to_string()).cpu(time, "main", "A.f", 1)
+    });
+    let profile = file.chunk(SECOND, "1 ms").profile();
+    assert_eq!(profile.label_sets.last().unwrap()[0].1, "[too many]");
+    assert!(profile.label_sets.len() < 1100);
+    assert_eq!(total(&profile, Measure::Cpu), 2000 * MS);
+}
+
+#[test]
 fn findings_name_what_stands_out_and_nothing_else() {
     let ids = |file: &mut Writer| Vec::from_iter(findings(&file.profile()).into_iter().map(|finding| finding.id));
     let mut file = Writer::new(1);

@@ -140,7 +140,7 @@ final class ReportsTest {
     void readsFromAPipeAndWritesToOneThatCloses() throws Exception {
         String script = "cat \"$1\" | \"$0\" convert /dev/stdin -o - --format html | head -c 9";
         Child shell = Command.of("sh", "-c", script, Project.CLI, usual.file()).run();
-        assertEquals("<!doctype", shell.out().toLowerCase());
+        assertEquals("<!doctype", shell.out().strip());
         assertEquals("", shell.err());
     }
 

@@ -105,7 +105,7 @@ impl Consumer for Builder<'_> {
         let mut is_recorded = Measure::ALL.map(|measure| setup.enabled.contains(&measure));
         let is_wanted = |name: &str| name == CPU_LEDGER.name || name == GC_PAUSE.name;
         self.selector.visit(chunk, &setup, is_wanted, |record, event| match record {
-            Record::Sample(mut sample, _) => {
+            Record::Sample(mut sample, ..) => {
                 is_recorded[sample.measure as usize] = true;
                 if !detail.contexts {
                     sample.context = Context { phase: Phase::Steady, state: ThreadState::Default, ..sample.context };

@@ -80,10 +80,14 @@ impl Labels {
         self.owners.get(&owner).cloned().unwrap_or_default()
     }
 
+    /// The set, and from when to when it lasted.
     #[inline]
-    pub fn set_at(&self, history: Range<usize>, time: u64) -> u32 {
+    pub fn set_at(&self, history: Range<usize>, time: u64) -> (u32, Range<u64>) {
         let changes = &self.changes[history];
-        changes[..changes.partition_point(|&(from, _)| from <= time)].last().map_or(0, |&(_, set)| set)
+        match changes.split_at(changes.partition_point(|&(from, _)| from <= time)) {
+            (&[.., (from, set)], &[(to, _), ..]) => (set, from..to),
+            _ => (0, 0..0),
+        }
     }
 
     /// A set's labels on top of those of the whole recording.

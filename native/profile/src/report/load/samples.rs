@@ -8,7 +8,7 @@ use super::keys::StackKeys;
 use super::labels::{Labels, Spans, owner};
 use super::rules::{RULES, Rule, is_lock};
 use super::setup::Lasting;
-use super::tables::{StackInterner, Tables, intern, intern_text, read_thread};
+use super::tables::{StackInterner, Tables, intern_text, read_thread};
 use super::{Detail, Setup, Writer};
 use crate::events::{THREAD_PARK, ThreadState, VM_OPERATION, WEIGHT};
 use crate::jfr::read::{Chunk, Item, Object, Slot, Type};
@@ -28,7 +28,8 @@ pub struct Sample {
 }
 
 pub enum Record<'a> {
-    Sample(Sample, &'a LabelSet),
+    /// With its labels, and the stretch of time during which its thread had just those.
+    Sample(Sample, &'a LabelSet, Range<u64>),
     /// A snapshot was taken at this instant, whether or not any of its objects pass the filter. It precedes them.
     Snapshot(Measure, u64),
     /// An event that is no sample, and that the filter has not seen.
@@ -206,11 +207,11 @@ impl SampleReader<'_, '_> {
         let count = event.at(slots.count).number().map_or(1, |count| u64::from(count as u32));
         if (each > 0 || !measure.is_snapshot())
             && event.at(slots.safepoint).number() != Some(0)
-            && let Some(context) = self.context(slots, event, time, state)
+            && let Some((context, stretch)) = self.context(slots, event, time, state)
             && let Some(stack) = self.stack(event.at(slots.stack).key())
         {
             let labels = &self.selector.tables.label_sets[context.labels as usize];
-            visit(Record::Sample(Sample { measure, time, stack, context, count, each }, labels), event);
+            visit(Record::Sample(Sample { measure, time, stack, context, count, each }, labels, stretch), event);
         }
     }
 
@@ -226,9 +227,16 @@ impl SampleReader<'_, '_> {
     }
 
     #[inline]
-    fn context(&mut self, slots: &Slots, event: Object, time: u64, state: ThreadState) -> Option<Context> {
+    fn context(
+        &mut self,
+        slots: &Slots,
+        event: Object,
+        time: u64,
+        state: ThreadState,
+    ) -> Option<(Context, Range<u64>)> {
         let (thread, history) = self.thread(event.at(slots.thread))?;
-        let labels = self.label_set(self.selector.labels.set_at(history, time))?;
+        let (set, stretch) = self.selector.labels.set_at(history, time);
+        let labels = self.label_set(set)?;
         let subject = match slots.rule.subject {
             "" => None,
             _ => self.subject(slots.rule.measure, event.at(slots.subject)),
@@ -236,7 +244,7 @@ impl SampleReader<'_, '_> {
         if slots.may_be_idle && !is_lock(&self.selector.tables.subjects[subject? as usize]) {
             return None;
         }
-        Some(Context { thread, labels, subject, phase: self.setup.phase, state })
+        Some((Context { thread, labels, subject, phase: self.setup.phase, state }, stretch))
     }
 
     #[inline]
@@ -261,9 +269,7 @@ impl SampleReader<'_, '_> {
         let Selector { tables, filter, detail, labels, .. } = self.selector;
         *self.label_sets[set as usize].get_or_insert_with(|| {
             let labels = labels.resolve(set, self.setup.labels());
-            filter
-                .keeps_labels(&labels)
-                .then(|| if detail.contexts { intern(&mut tables.label_sets, labels) } else { 0 })
+            filter.keeps_labels(&labels).then(|| if detail.contexts { tables.label_set(labels) } else { 0 })
         })
     }
 
@@ -277,11 +283,10 @@ impl SampleReader<'_, '_> {
     }
 
     fn state(&mut self, item: Item) -> ThreadState {
-        let is_ours = self.setup.writer == Writer::Jtally;
         *self.states.entry(item.key()).or_insert_with(|| match item.text() {
-            _ if is_ours && item.key() == ThreadState::Starved as u64 => ThreadState::Starved,
             None | Some("STATE_DEFAULT") => ThreadState::Default,
             Some("STATE_RUNNABLE") => ThreadState::Running,
+            Some("STATE_STARVED") => ThreadState::Starved,
             Some(_) => ThreadState::Blocked,
         })
     }

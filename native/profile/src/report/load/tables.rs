@@ -18,6 +18,9 @@ pub const TRUNCATED: &str = "[truncated]";
 /// Past this many threads, new ones are told apart only by their names without the digits.
 const MAX_THREADS: usize = 10_000;
 
+/// Past this much memory, new label sets are not told apart.
+const MAX_LABEL_BYTES: usize = 64 << 20;
+
 pub type Interner<T> = IndexSet<T, RandomState>;
 
 pub fn intern<T: Hash + Eq>(table: &mut Interner<T>, value: T) -> u32 {
@@ -35,6 +38,7 @@ pub struct Tables {
     pub threads: Interner<Thread>,
     pub label_sets: Interner<LabelSet>,
     pub subjects: Interner<Box<str>>,
+    label_bytes: usize,
     /// For each method, if the filter tests frames.
     verdicts: Vec<Verdict>,
 }
@@ -48,6 +52,7 @@ impl Default for Tables {
             threads: Interner::default(),
             label_sets: Interner::from_iter([LabelSet::new()]),
             subjects: Interner::default(),
+            label_bytes: 0,
             verdicts: Vec::new(),
         }
     }
@@ -68,6 +73,17 @@ impl Tables {
             thread = Thread { os_name: name.into(), is_virtual: thread.is_virtual, ..Thread::default() };
         }
         intern(&mut self.threads, thread)
+    }
+
+    pub fn label_set(&mut self, mut labels: LabelSet) -> u32 {
+        if !self.label_sets.contains(&labels) {
+            self.label_bytes +=
+                labels.iter().map(|label| size_of_val(label) + label.0.len() + label.1.len()).sum::<usize>();
+            if self.label_bytes > MAX_LABEL_BYTES {
+                labels = vec![("labels".into(), "[too many]".into())];
+            }
+        }
+        intern(&mut self.label_sets, labels)
     }
 
     fn reason(&mut self, reason: &str) -> u32 {

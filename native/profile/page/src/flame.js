@@ -207,11 +207,11 @@ function titleOf({ method }) {
  * @param {number} room
  */
 function abridged(pen, title, room) {
-  const characters = [...title];
-  const fitting = Math.max(1, Math.floor((characters.length * room) / pen.measureText(title).width) - 1);
-  const method = [...title.replace(/^[\w$]+(\.|::)/, "")];
-  if (method.length > fitting) return `${method.slice(0, fitting).join("")}…`;
-  return `…${characters.slice(-fitting).join("")}`;
+  const method = title.replace(/^[\w$]+(\.|::)/, "");
+  const needed = pen.measureText(method).width;
+  if (needed <= room) return method;
+  const characters = [...method];
+  return `${characters.slice(0, Math.max(1, (characters.length * room) / needed - 1.5)).join("")}…`;
 }
 
 /**

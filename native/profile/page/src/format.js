@@ -46,8 +46,9 @@ export function quantity(amount, { isBytes }) {
  * @param {number} whole
  */
 export function percent(part, whole) {
-  const share = whole > 0 ? (100 * part) / whole : 0;
-  return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
+  const size = whole > 0 ? (100 * Math.abs(part)) / whole : 0;
+  if (size > 0 && size < 0.05) return "<0.1%";
+  return `${part < 0 ? "−" : ""}${size.toFixed(1)}%`;
 }
 
 /**
@@ -64,7 +65,8 @@ export function growth([before, after]) {
   if (before === after) return "same";
   if (before === 0) return "new";
   if (after === 0) return "gone";
-  return (after > before ? "+" : "−") + percent(Math.abs(after - before), before);
+  if (after >= 3 * before) return `×${threeDigits(after / before)}`;
+  return (after > before ? "+" : "") + percent(after - before, before);
 }
 
 /**

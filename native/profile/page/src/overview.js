@@ -34,7 +34,15 @@ export function showRecording(recording) {
     byId("facts"),
     recording.ledger ? ledgerTable(recording.ledger) : undefined,
     pauseTables(recording),
-    info.size > 0 && el("div", "info", grid(["Recording", ""], recording.info)),
+    info.size > 0 &&
+      el(
+        "div",
+        "info",
+        grid(
+          ["Recording", ""],
+          recording.info.map(([key, value]) => [key, key === "settings" ? value.replaceAll(",", ", ") : value]),
+        ),
+      ),
   );
 }
 

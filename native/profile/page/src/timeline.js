@@ -60,8 +60,9 @@ export class Timeline {
     return Math.ceil(Math.max(forWidth, (PERIODS_IN_A_BAR * this.series.step) / bucketWidth));
   }
 
+  /** The last bar takes the buckets that are left over. */
   get #bars() {
-    return Math.ceil(this.recording.buckets / this.#stride);
+    return Math.max(1, Math.floor(this.recording.buckets / this.#stride));
   }
 
   /**
@@ -69,8 +70,8 @@ export class Timeline {
    * @returns {[number, number]} The buckets that they span.
    */
   #span(...bars) {
-    const stride = this.#stride;
-    return [Math.min(...bars) * stride, Math.min(this.recording.buckets, (Math.max(...bars) + 1) * stride)];
+    const end = Math.max(...bars) + 1;
+    return [Math.min(...bars) * this.#stride, end < this.#bars ? end * this.#stride : this.recording.buckets];
   }
 
   /** @param {number} bucket */

@@ -348,7 +348,7 @@ describe("other recordings", () => {
     ]);
     const paints = [0.4, 0.8, 0.995].map((share) => report.paint(share, 2));
     assert.deepEqual(await Promise.all(paints), ["grew", "same", "shrank"]);
-    assert.match(await report.tip(0.4, 2), /^Work\.slower Before 2\.00 s After 10\.0 s .*\+400\.0% Beyond the noise/);
+    assert.match(await report.tip(0.4, 2), /^Work\.slower Before 2\.00 s After 10\.0 s .*×5\.00 Beyond the noise/);
     await report.click("Before");
     await page.fill("#search", "gone");
     await report.press("Enter", "Enter");

@@ -99,7 +99,7 @@ function numberReader(bytes) {
  * @param {SeriesHeader} size
  * @param {() => number} next
  */
-function readTree({ nodes, leaves }, next) {
+function readTree({ nodes, leaves, frames }, next) {
   const frame = new Int32Array(nodes);
   const end = new Int32Array(nodes);
   const start = new Int32Array(leaves + 1);
@@ -108,14 +108,20 @@ function readTree({ nodes, leaves }, next) {
   // The nodes of the latest stack, by depth, and their owners.
   const path = [NONE];
   const owners = [NONE];
+  const latestCallees = new Int32Array(frames + 1);
   let depth = 0;
   for (let leaf = 0, node = 0; leaf < leaves; leaf++) {
     for (const shared = next(); depth > shared; depth--) end[path[depth]] = leaf;
     fork[leaf] = path[depth];
     forkOwner[leaf] = owners[depth];
     start[leaf + 1] = node + next();
+    // Frames count from 1 here, and 0 is the caller of the roots.
+    let caller = depth > 0 ? frame[path[depth]] + 1 : 0;
     for (const last = start[leaf + 1]; node < last; node++) {
-      frame[node] = next();
+      const callee = next() || latestCallees[caller];
+      latestCallees[caller] = callee;
+      caller = callee;
+      frame[node] = callee - 1;
       path[++depth] = node;
       owners[depth] = leaf;
     }
@@ -162,16 +168,33 @@ function readColumns(count, width, next) {
   return columns;
 }
 
+/** @param {string} base64 */
+function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
+
 /** @param {Element} block */
 async function inflate(block) {
-  const pieces = [...block.querySelectorAll("data")].map((piece) => atob(piece.value));
-  const packed = new Uint8Array(pieces.reduce((length, piece) => length + piece.length, 0));
+  const packed = new ReadableStream({
+    start(stream) {
+      for (const piece of block.querySelectorAll("data")) stream.enqueue(bytesOf(piece.value));
+      stream.close();
+    },
+  });
+  // Much faster than having a `Response` gather the chunks.
+  const reader = packed.pipeThrough(new DecompressionStream("deflate-raw")).getReader();
+  const chunks = [];
+  for (let read = await reader.read(); !read.done; read = await reader.read()) chunks.push(read.value);
+  const bytes = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
   let filled = 0;
-  for (const piece of pieces) {
-    for (let at = 0; at < piece.length; at++) packed[filled++] = piece.charCodeAt(at);
+  for (const chunk of chunks) {
+    bytes.set(chunk, filled);
+    filled += chunk.length;
   }
-  const stream = new Response(packed).body?.pipeThrough(new DecompressionStream("deflate-raw"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
+  return bytes;
 }
 
 /** @param {number} index */

@@ -140,7 +140,8 @@ function reveal(depth, below) {
 
 function drawFlame() {
   fitHeight((scroller.scrollTop + scroller.clientHeight) / ROW_HEIGHT + 1);
-  const top = scroller.scrollTop;
+  // Safari scrolls past the top.
+  const top = Math.max(0, scroller.scrollTop);
   const pen = freshPen(flameCanvas, 12);
   if (layout.zoomed.weight === 0) return;
   const end = Math.min(layout.rows.length, (top + scroller.clientHeight) / ROW_HEIGHT);

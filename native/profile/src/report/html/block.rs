@@ -8,7 +8,8 @@
 //! | contexts | context | thread, label set, phase, state |
 //!
 //! A leaf is a distinct stack. The leaves are sorted, so that they spell out the call tree in preorder and all that
-//! lies below a node is one run of leaves.
+//! lies below a node is one run of leaves. In the tree a frame is its id plus one, or 0 if its caller's frame called
+//! the same one the last time, as it mostly did.
 
 use std::io::{self, Write};
 
@@ -91,7 +92,7 @@ pub fn write(source: &mut impl Source, rows: &[Row], step: u64, out: &mut impl W
     let place = |(row, index): (&Row, u32)| Place { stack: row.stack, top: source.top_frame(row.context), row: index };
     let mut places: Vec<Place> = rows.iter().zip(0..).map(place).collect();
     let leaves = sorted_leaves(source.stacks(), &mut places);
-    let nodes = write_tree(&leaves, &mut frames, &mut numbers)?;
+    let nodes = write_tree(&leaves, source.stacks().id_bound(), &mut frames, &mut numbers)?;
     let fetch = |batch: &&[Leaf]| prefetch(batch.iter().map(|leaf| rows[leaf.places[0].row as usize].context));
     for leaf in leaves.chunks(BATCH).inspect(fetch).flatten() {
         numbers.write([leaf.places.len() as u64])?;
@@ -127,9 +128,16 @@ fn sorted_leaves<'a>(stacks: &'a Stacks, places: &'a mut [Place]) -> Vec<Leaf<'a
 }
 
 /// Returns the number of nodes.
-fn write_tree(leaves: &[Leaf], frames: &mut Renumbering, numbers: &mut Numbers<impl Write>) -> io::Result<usize> {
+fn write_tree(
+    leaves: &[Leaf],
+    id_bound: usize,
+    frames: &mut Renumbering,
+    numbers: &mut Numbers<impl Write>,
+) -> io::Result<usize> {
     let mut nodes = 0;
     let mut previous: &[u32] = &[];
+    // By the caller's id plus one; the first is for the roots.
+    let mut latest_callees = vec![None; id_bound + 1];
     let fetch =
         |batch: &&[Leaf]| prefetch(batch.iter().flat_map(|leaf| leaf.frames.get(leaf.shared as usize).copied()));
     for leaf in leaves.chunks(BATCH).inspect(fetch).flatten() {
@@ -138,7 +146,12 @@ fn write_tree(leaves: &[Leaf], frames: &mut Renumbering, numbers: &mut Numbers<i
         let further = leaf.frames[shared..].iter().chain(&leaf.top);
         let count = further.clone().count();
         numbers.write([shared as u64, count as u64])?;
-        numbers.write(further.map(|&frame| frames.of(frame)))?;
+        let mut caller = leaf.frames[..shared].last().map_or(0, |&frame| frame as usize + 1);
+        numbers.write(further.map(|&frame| {
+            let latest = latest_callees[caller].replace(frame);
+            caller = frame as usize + 1;
+            if latest == Some(frame) { 0 } else { frames.of(frame) + 1 }
+        }))?;
         nodes += count;
         previous = leaf.frames;
     }

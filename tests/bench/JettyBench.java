@@ -8,6 +8,7 @@ import jtally.harness.Benchmark;
 import jtally.harness.Child;
 import jtally.harness.Comparison;
 import jtally.harness.Jdk;
+import jtally.harness.Launch;
 
 /** An HTTP service under the flight recorder: its throughput, and its latency while recordings are dumped. */
 public final class JettyBench implements Benchmark {
@@ -20,7 +21,8 @@ public final class JettyBench implements Benchmark {
 
     @Override
     public void run(Jdk jdk) throws Exception {
-        Child jvm = Switch.launch(jdk.workload("JettyService").libraries("jetty", "slf4j").flags("-Xms512m", "-Xmx512m"));
+        Launch service = jdk.workload("JettyService").libraries("jetty", "slf4j").flags("-Xms512m", "-Xmx512m");
+        Child jvm = Switch.launch(service);
         HttpLoad load = new HttpLoad(Integer.parseInt(jvm.expect("port")));
         load.flatOut(Duration.ofSeconds(20));
 

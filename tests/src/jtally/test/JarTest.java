@@ -1,6 +1,7 @@
 package jtally.test;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
@@ -62,14 +63,15 @@ class JarTest {
 
     @OnJdks
     void apiLoadsTheAgentIdleAndItSeesOpenScopes(Jdk jdk) throws Exception {
-        Child jvm = api(jdk, "label early", "running", "start cpu=fast", "stop", "start cpu=1ms", "burn a", "stop")
+        Child jvm = api(jdk, "wait", "label early", "running", "start cpu=fast", "stop", "start cpu=1ms", "burn a")
                 .flags("-Xcheck:jni")
                 .run();
 
         assertEquals("false", jvm.expect("running"));
         assertTrue(jvm.expect("start").matches(".*IllegalArgumentException.*fast.*"));
         assertTrue(jvm.expect("stop").contains("IllegalStateException"));
-        assertTrue(!jvm.out().contains("WARNING"), jvm.out());
+        // JDK 8's launcher earns warnings of its own.
+        assertFalse(jvm.out().split("waiting")[1].contains("WARNING"), jvm.out());
         assertBurnt(jvm.recording(), Map.of("step", "early", "burn", "a"));
     }
 
@@ -134,7 +136,7 @@ class JarTest {
         Launch launch = api(jdk, "running").flags("-Duser.home=/tmp");
         String out = restricted(jdk, launch, "noexec", "/tmp", "/var/tmp", "/dev/shm").run().out();
 
-        String expected = jdk.version() >= 21 ? "running false\n" : "(?s).*IllegalStateException.*-agentpath.*/dev/shm.*";
-        assertTrue(out.matches(expected), out);
+        String refusal = "(?s).*IllegalStateException.*-agentpath.*/dev/shm.*";
+        assertTrue(out.matches(jdk.version() >= 21 ? "running false\n" : refusal), out);
     }
 }

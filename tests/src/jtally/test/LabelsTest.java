@@ -77,7 +77,8 @@ class LabelsTest {
         Recording recording = jvm.recording();
 
         assertTrue(jvm.number("direct") < 4 << 20, "a million threads in turn took " + jvm.number("direct") + " bytes");
-        assertLabels(recording, CPU, "VirtualLabels.inside", sample -> Map.of("id", "" + sample.thread().getJavaThreadId()));
+        assertLabels(recording, CPU, "VirtualLabels.inside",
+                sample -> Map.of("id", String.valueOf(sample.thread().getJavaThreadId())));
         assertLabels(recording, CPU, "VirtualLabels.outside", _ -> Map.of());
     }
 

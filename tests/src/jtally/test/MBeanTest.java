@@ -85,7 +85,8 @@ class MBeanTest {
         String loaded = jdk.workload("Idle").flags("-verbose:class").agent("").run().out();
 
         assertTrue(loaded.contains("Idle"));
-        assertEquals(List.of(), loaded.lines().filter(line -> line.matches(".* (jtally|[a-z.]+management)\\..*")).toList());
+        String ours = ".* (jtally|[a-z.]+management)\\..*";
+        assertEquals(List.of(), loaded.lines().filter(line -> line.matches(ours)).toList());
     }
 
     @OnJdks({11, 25})

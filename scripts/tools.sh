@@ -30,10 +30,11 @@ done
 provide tools gradle gradle=9 shellcheck=0.11
 # For `go tool pprof`, which later versions compile at its first use.
 provide go go go-nocgo=1.24
+command -v npm >/dev/null || provide node npm nodejs=20
 command -v tmux >/dev/null || provide tmux tmux tmux
 
 export JAVA_HOME=$cache/jdk25/lib/jvm
-export PATH=$JAVA_HOME/bin:$cache/go/bin:$PATH:$cache/tools/bin:$cache/tmux/bin
+export PATH=$JAVA_HOME/bin:$cache/go/bin:$PATH:$cache/tools/bin:$cache/node/bin:$cache/tmux/bin
 
 gradle() {
     # conda's JDK brings certificates of its own, and would not trust a proxy that the system trusts.

@@ -29,7 +29,8 @@
  * @typedef {object} Recording
  * @property {number} startMillis
  * @property {number} length
- * @property {[string, string][]} info
+ * @property {number} jvms
+ * @property {[string, string][]} info Of the latest JVM.
  * @property {string[]} findings
  * @property {string[]} platform How the names of methods begin that are not the application's own.
  * @property {Ledger | null} ledger

@@ -21,7 +21,8 @@ export function showComparison({ lengthBefore, lengthAfter, scale }) {
 export function showRecording(recording) {
   const info = new Map(recording.info);
   const start = new Date(recording.startMillis).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const name = info.get("label.service") ?? (info.has("pid") ? `Process ${info.get("pid")}` : "Profile");
+  const process = info.get("label.service") ?? (info.has("pid") ? `Process ${info.get("pid")}` : "Profile");
+  const name = recording.jvms > 1 ? counted(recording.jvms, "JVM") : process;
   document.title = `${name} · ${start} · jtally`;
   const facts = [`${time(recording.length)} from ${start}`, info.get("jvm")].filter(Boolean);
   fill(byId("about"), el("b", "", name), facts.join(" · "));

@@ -290,6 +290,23 @@ describe("other recordings", () => {
     );
   });
 
+  test("merged recordings filter by each one's label", async () => {
+    const files = [1, 2, 3].map((pid) => {
+      const script = new Script();
+      script.begin(0);
+      script.event("jdk.JVMInformation", 0, { pid, jvmStartTime: pid });
+      script.event("jtally.Info", 0, { key: "label.executor", value: `executor-${pid}` });
+      script.samples(10 * pid, "task", script.stack(script.frame("Job", "run")), [0, 1]);
+      script.end(1);
+      return script.record(`executor-${pid}`);
+    });
+    jtally("convert", ...files, "-o", "merged.html");
+    await report.open(scratch("merged.html"));
+    assert.deepEqual([await report.text("#about b"), await selected()], ["3 JVMs", "600 ms in 60 samples"]);
+    await filter("executor", "executor-2");
+    assert.equal(await selected(), "200 ms in 20 samples");
+  });
+
   test("a recording without samples says so", async () => {
     await report.open(flat(1, {}).report("empty"));
     assert.equal(await report.text("#status"), "There are no samples to show.");

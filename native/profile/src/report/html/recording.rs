@@ -98,6 +98,7 @@ fn overview(profile: &Profile) -> Value {
     json!({
         "startMillis": profile.start / 1_000_000,
         "length": profile.end.saturating_sub(profile.start),
+        "jvms": profile.jvms,
         "info": pairs(profile.info.iter()),
         "findings": findings(profile).iter().map(|finding| text(&finding.text)).collect::<Value>(),
         "platform": PLATFORM,

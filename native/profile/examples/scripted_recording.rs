@@ -7,14 +7,13 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufRead};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use jtally_profile::events::{FieldKind, TYPES, ThreadState, Value};
 use jtally_profile::jfr::write::Encoder;
 use jtally_profile::stack::{Frame, FrameKind, Method, Stack, Thread};
 use serde::Deserialize;
 use serde_json::Value as Json;
-
-const EPOCH: u64 = 1_750_000_000_000_000_000;
 
 /// One line of JSON. Frames and stacks are numbered from 0, and times are nanoseconds from the start.
 #[derive(Deserialize)]
@@ -39,7 +38,7 @@ struct Known {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = File::create(std::env::args().nth(1).ok_or("usage: scripted_recording OUT.jfr < SCRIPT")?)?;
-    let mut encoder = Encoder::new(EPOCH, 0);
+    let mut encoder = Encoder::new(UNIX_EPOCH.elapsed()?.as_nanos().try_into()?, 0);
     let mut known = Known::default();
     let mut chunk_start = 0;
     for line in io::stdin().lock().lines() {

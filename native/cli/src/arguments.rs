@@ -25,6 +25,9 @@ pub struct Items {
 impl Items {
     /// `base` with the items on top.
     pub fn over(&self, base: &Settings) -> Result<Settings> {
+        if let Some(time) = self.items.iter().find(|item| settings::parse_duration(item).is_ok()) {
+            bail!(Usage(format!("`{time}` needs a key: duration={time} for how long, or cpu={time} for the period")));
+        }
         Ok(base.apply(&settings::join(&self.items), Origin::CommandLine).map_err(|error| Usage(error.to_string()))?)
     }
 

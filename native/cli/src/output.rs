@@ -62,8 +62,7 @@ impl Output {
         })?;
         let size = quantity(fs::metadata(&path)?.len() as f64, Unit::Bytes);
         let merged = if files.len() > 1 { format!(", from {} JVMs", files.len()) } else { String::new() };
-        let next =
-            if self.format == Format::Jfr { ". Next: jtally summary, or jtally convert -o app.html" } else { "" };
+        let next = if self.format == Format::Jfr { ". Read it with `jtally summary` or `jtally convert`." } else { "" };
         terminal::note(format_args!("wrote {} ({size}{merged}){next}", path.display()));
         Ok(())
     }

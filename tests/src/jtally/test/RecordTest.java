@@ -176,6 +176,7 @@ final class RecordTest {
         long pid = jvm.pid();
         assertFails(2, "cpu=1ms", Command.jtally("record", pid, "-o", earlier, "interval=1ms"));
         assertFails(2, "unit", Command.jtally("record", pid, "-o", earlier, "-d", "30"));
+        assertFails(2, "duration=30s", Command.jtally("record", pid, "-o", earlier, "30s"));
         assertFails(2, "jtally start", Command.jtally("record", pid, "-o", earlier, "maxage=1h"));
         assertFails(2, ".html", Command.jtally("record", pid, "-o", "app.txt"));
         assertFails(1, "missing/app.jfr", Command.jtally("record", pid, "-o", "missing/app.jfr"));

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 import jtally.harness.Child;
 import jtally.harness.Command;
 import jtally.harness.Jdk;
@@ -42,13 +43,7 @@ final class TopTest {
     @Test
     void inATerminalItFollowsTheKeysAndGivesTheScreenBack() throws Exception {
         Child jvm = ready(Jdk.newest().workload("Served", THREAD));
-        Tmux tmux = new Tmux(Sandbox.newFolder().resolve("socket"));
-        // In the foreground, the server is a child that the sandbox ends.
-        tmux.command("-D").start();
-        await("tmux", () -> tmux.command("-N", "list-sessions").start().exitCode() == 0);
-        String script = "echo before; \"$0\" top $1; echo \"exit $?\"; cat";
-        tmux.run("new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", script, Project.CLI, jvm.pid());
-
+        Tmux tmux = Tmux.open("sh", "-c", "\"$0\" top $1; echo \"exit $?\"; cat", Project.CLI, jvm.pid());
         tmux.awaitText("Served.hot");
         tmux.awaitText(SHOWN);
         tmux.run("send-keys", "s");
@@ -67,7 +62,33 @@ final class TopTest {
         jvm.finish();
     }
 
+    @Test
+    void itEndsWithItsTerminal() throws Exception {
+        Child jvm = ready(Jdk.newest().workload("Served"));
+        Tmux tmux = Tmux.open(Project.CLI, "top", jvm.pid());
+        tmux.awaitText("pick a thread");
+        long pid = Long.parseLong(tmux.run("display-message", "-p", "#{pane_pid}").strip());
+        ProcessHandle top = ProcessHandle.of(pid).orElseThrow();
+        try {
+            tmux.run("kill-session");
+            await("the end of top", () -> !top.isAlive());
+        } finally {
+            top.destroyForcibly();
+        }
+        jvm.finish();
+    }
+
     private record Tmux(Path socket) {
+        static Tmux open(Object... program) throws Exception {
+            Tmux tmux = new Tmux(Sandbox.newFolder().resolve("socket"));
+            // In the foreground, the server is a child that the sandbox ends.
+            tmux.command("-D").start();
+            await("tmux", () -> tmux.command("-N", "list-sessions").start().exitCode() == 0);
+            Stream<Object> size = Stream.of("-d", "-x", "100", "-y", "30");
+            tmux.run("new-session", Stream.concat(size, Stream.of(program)).toArray());
+            return tmux;
+        }
+
         Command command(Object first, Object... more) {
             return Command.of(first, more).through("tmux", "-u", "-f", "/dev/null", "-S", socket);
         }

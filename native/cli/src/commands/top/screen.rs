@@ -1,8 +1,10 @@
 //! `top` on a terminal.
 
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
+use std::{iter, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jtally_profile::report::{Measure, Profile, Series};
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -28,6 +30,13 @@ pub fn show(visit: &Visit, feed: &mut Feed) -> Result<()> {
     outcome.and_then(|()| visit.end())
 }
 
+/// On a thread of its own, because crossterm never returns once the terminal has hung up.
+fn read_events() -> Receiver<Event> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || iter::from_fn(|| event::read().ok()).try_for_each(|event| sender.send(event)));
+    receiver
+}
+
 #[derive(Default)]
 struct View {
     title: String,
@@ -42,6 +51,7 @@ struct View {
 
 impl View {
     fn follow(&mut self, terminal: &mut DefaultTerminal, visit: &Visit, feed: &mut Feed) -> Result<()> {
+        let events = read_events();
         let mut is_stale = true;
         while visit.goes_on(Duration::ZERO) {
             // The feed is read during a pause too: that is what frees its memory.
@@ -52,13 +62,12 @@ impl View {
             if is_stale {
                 terminal.draw(|frame| self.draw(frame))?;
             }
-            is_stale = event::poll(Duration::from_millis(100))?;
-            if is_stale
-                && let Event::Key(key) = event::read()?
-                && !self.press(key)
-            {
-                break;
-            }
+            is_stale = match events.recv_timeout(Duration::from_millis(100)) {
+                Ok(Event::Key(key)) if !self.press(key) => break,
+                Ok(_) => true,
+                Err(RecvTimeoutError::Timeout) => false,
+                Err(RecvTimeoutError::Disconnected) => bail!("cannot read the keyboard; try --plain"),
+            };
         }
         Ok(())
     }
@@ -158,8 +167,7 @@ impl View {
         let rows = lines
             .iter()
             .map(|line| row([line.rate.clone(), percent(line.share)], bar(line.share, Color::Cyan), line.name.clone()));
-        let table =
-            table([figures::rate_title(series.measure), "SHARE"], "THREAD".into(), std::iter::once(all).chain(rows));
+        let table = table([figures::rate_title(series.measure), "SHARE"], "THREAD".into(), iter::once(all).chain(rows));
         let mut state = TableState::new().with_selected(self.selected_row(lines));
         frame.render_stateful_widget(table.row_highlight_style(Style::new().reversed()), area, &mut state);
     }

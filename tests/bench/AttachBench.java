@@ -1,3 +1,4 @@
+import com.sun.tools.attach.VirtualMachine;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -14,8 +15,8 @@ import jtally.harness.Sample;
 
 /**
  * From the launch of {@code jtally record} to the first sample with a Java stack, on a JVM with 25,000 classes; and the
- * longest that a busy thread of the application stood still meanwhile. async-profiler is loaded with jcmd, which is
- * itself a JVM, so only its pause can be compared.
+ * longest that a busy thread of the application stood still meanwhile. async-profiler is loaded through the JDK's
+ * attach API, which adds a wait of 100 ms of its own.
  */
 public final class AttachBench implements Benchmark {
     private static final int CLASSES = 25_000;
@@ -31,7 +32,7 @@ public final class AttachBench implements Benchmark {
                 .variant("no profiler", () -> measure(jdk, false, AttachBench::idle))
                 .variant("jtally, first attach", () -> measure(jdk, false, AttachBench::record))
                 .variant("jtally, again", () -> measure(jdk, true, AttachBench::record))
-                .variant("async-profiler", () -> measure(jdk, false, jvm -> loadPeer(jdk, jvm)))
+                .variant("async-profiler", () -> measure(jdk, false, AttachBench::loadPeer))
                 .run(7);
     }
 
@@ -42,12 +43,18 @@ public final class AttachBench implements Benchmark {
         }
         // The compilers get to finish, and the pauses so far are forgotten.
         Thread.sleep(500);
-        jvm.ask("");
+        longestPause(jvm);
         Instant start = Instant.now();
         Path file = action.perform(jvm);
-        double pause = Long.parseLong(jvm.ask("")) / 1e3;
+        double pause = longestPause(jvm);
         jvm.finish();
-        return new double[] {file == null ? Double.NaN : Duration.between(start, firstSample(file)).toNanos() / 1e6, pause};
+        double delay = file == null ? Double.NaN : Duration.between(start, firstSample(file)).toNanos() / 1e6;
+        return new double[] {delay, pause};
+    }
+
+    private static double longestPause(Child jvm) throws Exception {
+        jvm.send("");
+        return Long.parseLong(jvm.expect("pause")) / 1e3;
     }
 
     private static Instant firstSample(Path file) throws Exception {
@@ -67,9 +74,11 @@ public final class AttachBench implements Benchmark {
         return Command.jtally("record", jvm.pid(), "-d", "500ms").run().files("*.jfr").getFirst();
     }
 
-    private static Path loadPeer(Jdk jdk, Child jvm) throws Exception {
-        String options = "\"start,event=cpu,file=peer.jfr\"";
-        Command.of(jdk.tool("jcmd"), jvm.pid(), "JVMTI.agent_load", Project.peerAgent(), options).run();
-        return idle(jvm);
+    private static Path loadPeer(Child jvm) throws Exception {
+        VirtualMachine machine = VirtualMachine.attach(String.valueOf(jvm.pid()));
+        machine.loadAgentPath(Project.peerAgent().toString(), "start,event=cpu,file=peer.jfr");
+        machine.detach();
+        idle(jvm);
+        return jvm.folder().resolve("peer.jfr");
     }
 }

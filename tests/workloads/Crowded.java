@@ -8,8 +8,8 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
- * Usage: CLASSES. Loads so many classes, prints "ready" and keeps one thread busy. It answers each line with the longest
- * time, in microseconds, that this thread stood still since the line before.
+ * Usage: CLASSES. Loads so many classes, prints "ready" and keeps one thread busy. It answers each line with "pause" and
+ * the longest time, in microseconds, that this thread stood still since the line before.
  */
 public final class Crowded {
     private static final String TEMPLATE = "Crowded$C00000";
@@ -67,7 +67,7 @@ public final class Crowded {
         System.out.println("ready");
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
         while (in.readLine() != null) {
-            System.out.println(LONGEST.getAndSet(0) / 1000);
+            System.out.println("pause " + LONGEST.getAndSet(0) / 1000);
         }
     }
 

@@ -55,13 +55,14 @@ impl Output {
     /// Merges and converts the parts. If that fails they are kept.
     pub fn finish(self, parts: Parts, pid: u32) -> Result<()> {
         let files = parts.files()?;
-        let recordings = Recordings::open(&files)?;
+        // The whole folder: a flight recorder that was killed leaves its chunks in a folder of its own.
+        let recordings = Recordings::open(&[parts.folder()])?;
         ensure!(recordings.size() > 0, "nothing was recorded, so no file was written");
         let path = self.save(&recordings, pid).map_err(|error| {
             anyhow!("{error:#}\nThe recording is kept in {}, for `jtally convert`.", parts.0.keep().display())
         })?;
         let size = quantity(fs::metadata(&path)?.len() as f64, Unit::Bytes);
-        let merged = if files.len() > 1 { format!(", from {} JVMs", files.len()) } else { String::new() };
+        let merged = if files.len() > 1 { format!(", from {} recordings", files.len()) } else { String::new() };
         let next = if self.format == Format::Jfr { ". Read it with `jtally summary` or `jtally convert`." } else { "" };
         terminal::note(format_args!("wrote {} ({size}{merged}){next}", path.display()));
         Ok(())

@@ -41,6 +41,7 @@ final class RunTest {
         assertEquals(7, run.exitCode());
         assertEquals("yes\nyes\nyes\n", run.out());
         assertEquals(List.of(run.folder().resolve("all, merged.jfr")), run.files("*"));
+        assertFalse(run.err().contains("warn"), run.err());
         Recording merged = run.recording();
         Stream<Sample> work = merged.cpu().stream().filter(sample -> sample.has("Brief.work"));
         Set<String> threads = work.map(Sample::threadName).collect(Collectors.toSet());
@@ -78,6 +79,17 @@ final class RunTest {
         Child late = Jdk.newest().workload("Idle").env("JAVA_TOOL_OPTIONS", option).run();
         assertEquals(List.of(), late.files("*"));
         run.finish();
+    }
+
+    @Test
+    void aKilledFlightRecorderStillGivesTheFile() throws Exception {
+        Child run = ready(underRun(Jdk.newest().workload("Served"), "maxage=1m"));
+        work(run, 100);
+        // Only the last second may be lost.
+        Thread.sleep(2000);
+        ProcessHandle.of(run.pid()).orElseThrow().children().forEach(ProcessHandle::destroyForcibly);
+        assertEquals(137, run.exitCode());
+        assertTrue(run.recording().count(sample -> sample.has("Served.hot")) > 0);
     }
 
     @Test

@@ -28,12 +28,15 @@ public final class AttachBench implements Benchmark {
 
     @Override
     public void run(Jdk jdk) throws Exception {
-        new Comparison("to the first sample, ms", "longest pause, ms")
+        Comparison comparison = new Comparison("to the first sample, ms", "longest pause, ms")
                 .variant("no profiler", () -> measure(jdk, false, AttachBench::idle))
                 .variant("jtally, first attach", () -> measure(jdk, false, AttachBench::record))
-                .variant("jtally, again", () -> measure(jdk, true, AttachBench::record))
-                .variant("async-profiler", () -> measure(jdk, false, AttachBench::loadPeer))
-                .run(7);
+                .variant("jtally, again", () -> measure(jdk, true, AttachBench::record));
+        // The attach API of a later JDK cannot read JDK 8's reply.
+        if (jdk.version() > 8) {
+            comparison.variant("async-profiler", () -> measure(jdk, false, AttachBench::loadPeer));
+        }
+        comparison.run(7);
     }
 
     private static double[] measure(Jdk jdk, boolean isRepeat, Action action) throws Exception {

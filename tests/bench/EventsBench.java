@@ -19,7 +19,7 @@ public final class EventsBench implements Benchmark {
         compare(new Load(jdk, "heap", 1, 500_000), "alloc=512k", "alloc=512k");
         compare(new Load(jdk, "heap", 1, 200_000), "alloc=16k,alloc.throttle=off", "alloc=16k");
         compare(new Load(jdk, "monitor", 8, 8), "lock=1ms", "lock=1ms");
-        compare(new Load(jdk, "lock", 8, 100), "lock=1ms", "lock=1ms");
+        compare(new Load(jdk, "lock", 8, 8), "lock=1ms", "lock=1ms");
         for (int threads : new int[] {1, 16}) {
             Load load = new Load(jdk, "offheap", threads, 32_000 / threads);
             System.out.printf("%nallocateMemory and freeMemory in %d threads, nearly all throttled away%n", threads);

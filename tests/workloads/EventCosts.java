@@ -72,7 +72,7 @@ public final class EventCosts {
         for (int i = 0; i < turns; i++) {
             LOCK.lock();
             try {
-                Work.compute(500);
+                LockSupport.parkNanos(1000);
             } finally {
                 LOCK.unlock();
             }

@@ -21,6 +21,8 @@ use crate::threads::{self, OsThread, own};
 
 /// A round is followed by a pause this many times as long. Samples then share stacks, but none is lost.
 const PAUSE_FACTOR: u64 = 4;
+/// How many threads ahead their memory is fetched.
+const LOOK_AHEAD: usize = 4;
 /// Walks of a thread that keeps waking.
 const ATTEMPTS: usize = 3;
 /// A rest that has lasted so many rounds is an idle thread's.
@@ -75,11 +77,25 @@ fn run(grid: Grid, signal: i32, stopped: &Receiver<()>) {
         (round.from, round.to) = (round.to, grid.count(clock::now()));
         watches.extend(arrivals().map(Watch::new));
         if round.from < round.to {
-            watches.retain_mut(|watch| watch.visit(round));
+            visit_all(&mut watches, round);
         } else {
             watches.retain(|watch| threads::find(watch.thread.tid).is_some());
         }
         pause = PAUSE_FACTOR * (own_cpu() - start);
+    }
+}
+
+fn visit_all(watches: &mut Vec<Watch>, round: Round) {
+    let mut index = 0;
+    while index < watches.len() {
+        if let Some(rest) = watches.get(index + LOOK_AHEAD).and_then(|watch| watch.rest.as_ref()) {
+            rest.prefetch();
+        }
+        if watches[index].visit(round) {
+            index += 1;
+        } else {
+            watches.swap_remove(index);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use jtally_sampler::walk::Target;
 use crate::stacks;
 
 const TRACE_BYTES: usize = 512;
+const CACHE_LINE: usize = 64;
 /// The most rounds between two readings of the clock.
 const LONGEST_TRUST: u32 = 32;
 
@@ -66,6 +67,12 @@ impl Rest {
         }
     }
 
+    /// Each thread's stack is on a page of its own, and waiting for one miss after another would be most of wall's cost.
+    pub fn prefetch(&self) {
+        let stack = self.sp.into_iter().flat_map(|sp| (sp..=sp + TRACE_BYTES).step_by(CACHE_LINE));
+        stack.chain(self.anchor).for_each(prefetch);
+    }
+
     fn read_trace(&self) -> Option<u64> {
         // Without the guard, each word would take a system call.
         let memory = Some(Live::new()).filter(Live::is_guarded)?;
@@ -73,4 +80,11 @@ impl Rest {
         let add = |sum: u64, address| Some(sum.rotate_left(7).wrapping_add(memory.word(address)? as u64));
         (sp..sp + TRACE_BYTES).step_by(size_of::<usize>()).try_fold(last_java_sp as u64, add)
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn prefetch(address: usize) {
+    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+    // SAFETY: a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
 }

@@ -18,7 +18,7 @@ public final class Allocations {
             if (name.startsWith("small")) {
                 small(8_000_000);
             } else if (name.startsWith("large")) {
-                large(name.endsWith("throttled") ? 60_000 : 25_000);
+                large(60_000);
             } else {
                 survive();
             }

@@ -29,7 +29,7 @@ public final class Contention {
             if (name.equals("idle")) {
                 idle();
             } else {
-                new Contention().run(name, Thread::new, name.equals("throttled") ? 1000 : 300);
+                new Contention().run(name, Thread::new, name.equals("throttled") ? 1500 : 300);
             }
         });
     }

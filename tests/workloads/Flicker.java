@@ -22,7 +22,7 @@ public final class Flicker {
         System.out.println(profiler.getStatus());
     }
 
-    private static void forever(String name, Phases.Task step) {
+    static void forever(String name, Phases.Task step) {
         Phases.start(name, () -> {
             while (true) {
                 step.run();

@@ -23,6 +23,7 @@ public final class Lifetimes {
 
     public static void main(String[] args) throws Exception {
         Pipe pipe = Pipe.open();
+        // So that no measured thread has to load classes.
         Work.compute(1);
         report("main", System.nanoTime());
         end = System.nanoTime() + Long.parseLong(args[0]) * MILLISECOND;

@@ -25,7 +25,7 @@ final class AllocTest {
         Child jvm = phases(
                         jdk,
                         "Allocations",
-                        "small:alloc=64k,alloc.throttle=off",
+                        "small:alloc=16k,alloc.throttle=off",
                         "large:alloc=512k",
                         "large-at-interval:alloc=128k",
                         "small-throttled:alloc=2k,alloc.throttle=600/s",

@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import jdk.jfr.consumer.RecordedEvent;
 import jtally.harness.Child;
 import jtally.harness.Jdk;
@@ -78,15 +79,16 @@ final class LockTest {
                         "Contention",
                         "idle:" + EVERY_WAIT,
                         "sampled:lock=2ms",
-                        "throttled:lock=0,lock.throttle=40/s")
+                        "throttled:lock=0,lock.throttle=60/s")
                 .run();
         Waits waits = Waits.of(jvm.recording());
         waits.assertMatch(jvm, "sampled");
         waits.assertClassesAndNoIdleness();
         double truth = jvm.number("throttled-monitor") + jvm.number("throttled-lock");
         assertWithin(5, truth, waits.time("throttled"), "throttled");
-        System.out.println("kept " + (waits.monitors.stream().filter(inThread("throttled")).count()
-                + waits.parks.stream().filter(inThread("throttled")).count()));
+        // Nearly all of its 36,600 turns have to wait.
+        Stream<Sample> all = Stream.concat(waits.monitors.stream(), waits.parks.stream());
+        assertTrue(all.filter(inThread("throttled")).count() < 366);
     }
 
     @OnJdks(from = 21)

@@ -24,7 +24,8 @@ final class SwitchingTest {
             events.addAll(List.of("alloc", "live"));
             types.add("jdk.ObjectAllocationSample");
         }
-        Launch launch = jdk.workload("Flicker", events.toArray()).classPath(Project.JAR);
+        Launch launch = jdk.workload(jdk.version() >= 21 ? "VirtualFlicker" : "Flicker", events.toArray())
+                .classPath(Project.JAR);
         // JDK 8's own launcher fails the check.
         if (jdk.version() >= 11) {
             launch.flags("-Xcheck:jni");

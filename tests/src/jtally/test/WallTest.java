@@ -87,7 +87,7 @@ final class WallTest {
         jvm.kill();
         List<Sample> samples = jvm.recording().samples(WALL).stream().filter(inThread("parked")).toList();
         assertEquals(2000, samples.stream().map(sample -> sample.thread().getOSThreadId()).distinct().count());
-        double seconds = count(samples, BLOCKED.and(in("park"))) * 0.05 / 2000;
+        double seconds = count(samples, BLOCKED.and(in("parkNanos"))) * 0.05 / 2000;
         assertTrue(seconds > 2.5, seconds + " s a thread");
         assertTrue(samples.size() < count(samples, BLOCKED) / 5, samples.size() + " events");
     }

@@ -6,7 +6,7 @@
 
 use jtally_sampler::clock;
 use jtally_sampler::memory::{Live, Memory};
-use jtally_sampler::walk::Target;
+use jtally_sampler::walk::{Target, cpu};
 
 use crate::stacks;
 
@@ -70,7 +70,7 @@ impl Rest {
     /// Each thread's stack is on a page of its own, and waiting for one miss after another would be most of wall's cost.
     pub fn prefetch(&self) {
         let stack = self.sp.into_iter().flat_map(|sp| (sp..=sp + TRACE_BYTES).step_by(CACHE_LINE));
-        stack.chain(self.anchor).for_each(prefetch);
+        stack.chain(self.anchor).for_each(|address| cpu::prefetch(address as *const u8));
     }
 
     fn read_trace(&self) -> Option<u64> {
@@ -80,11 +80,4 @@ impl Rest {
         let add = |sum: u64, address| Some(sum.rotate_left(7).wrapping_add(memory.word(address)? as u64));
         (sp..sp + TRACE_BYTES).step_by(size_of::<usize>()).try_fold(last_java_sp as u64, add)
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-fn prefetch(address: usize) {
-    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-    // SAFETY: a prefetch never faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
 }

@@ -90,9 +90,9 @@ impl Context {
 
 /// Begins to load something that will be needed soon.
 #[inline(always)]
-pub fn prefetch<T>(item: &T) {
+pub fn prefetch<T>(item: *const T) {
     // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(core::ptr::from_ref(item).cast()) };
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(item.cast()) };
 }
 
 /// One row of the `jtally_guarded` section, which lists every guarded load, as the kernel's exception table does.

@@ -19,6 +19,8 @@ public final class Allocations {
                 small(8_000_000);
             } else if (name.startsWith("large")) {
                 large(60_000);
+            } else if (name.equals("mixed")) {
+                mixed();
             } else {
                 survive();
             }
@@ -35,6 +37,14 @@ public final class Allocations {
     static void large(int count) {
         for (int i = 0; i < count; i++) {
             sink = new int[32 * 1024];
+        }
+    }
+
+    /** As many bytes in large arrays as in small ones. */
+    private static void mixed() {
+        for (int i = 0; i < 30_000; i++) {
+            large(1);
+            small(2048);
         }
     }
 

@@ -1,5 +1,6 @@
 package jtally.test;
 
+import static jtally.test.Weights.assertRate;
 import static jtally.test.Weights.assertWithin;
 import static jtally.test.Weights.bytes;
 import static jtally.test.Weights.inThread;
@@ -41,14 +42,24 @@ final class AllocTest {
             assertWithin(5, jvm.number(phase), atSite, phase);
         }
         // They offer 250,000 and 60,000 samples.
-        assertTrue(samples.stream().filter(inThread("small-throttled")).count() < 2500);
-        assertTrue(samples.stream().filter(inThread("large-throttled")).count() < 600);
+        assertRate(600, samples, inThread("small-throttled"));
+        assertRate(120, samples, inThread("large-throttled"));
+    }
+
+    /** Earlier JDKs pass over many objects that do not fit in the TLAB, and sample their neighbours (JDK-8356372). */
+    @OnJdks(from = 25)
+    void sitesOfOneThreadEachGetTheirShare(Jdk jdk) throws Exception {
+        Child jvm = phases(jdk, "Allocations", "mixed:alloc,alloc.throttle=off").flags("-Xmn64m").run();
+        List<Sample> samples = jvm.recording().samples(ALLOCATION);
+        for (String site : List.of("Allocations.large", "Allocations.small")) {
+            assertWithin(5, jvm.number("mixed") / 2, bytes(samples, sample -> sample.has(site)), site);
+        }
     }
 
     @OnJdks({11, 25})
     void liveShowsWhatSurvivedAtEachDump(Jdk jdk) throws Exception {
         // More samples survive than the table holds.
-        Child jvm = phases(jdk, "Allocations", "survive:live,alloc=4k,alloc.throttle=off").run();
+        Child jvm = phases(jdk, "Allocations", "survive:live,alloc=1k,alloc.throttle=off").run();
         List<Sample> atDump = Recording.read(jvm.folder().resolve("kept.jfr")).samples(LIVE);
         assertWithin(5, 100_000 * 1024, bytes(atDump, sample -> type(sample).equals("[J")), "kept");
         assertTrue(atDump.size() <= 16_384);

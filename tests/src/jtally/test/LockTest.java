@@ -1,5 +1,6 @@
 package jtally.test;
 
+import static jtally.test.Weights.assertRate;
 import static jtally.test.Weights.assertWithin;
 import static jtally.test.Weights.inThread;
 import static jtally.test.Weights.phases;
@@ -87,8 +88,7 @@ final class LockTest {
         double truth = jvm.number("throttled-monitor") + jvm.number("throttled-lock");
         assertWithin(5, truth, waits.time("throttled"), "throttled");
         // Nearly all of its 36,600 turns have to wait.
-        Stream<Sample> all = Stream.concat(waits.monitors.stream(), waits.parks.stream());
-        assertTrue(all.filter(inThread("throttled")).count() < 366);
+        assertRate(60, Stream.concat(waits.monitors.stream(), waits.parks.stream()).toList(), inThread("throttled"));
     }
 
     @OnJdks(from = 21)

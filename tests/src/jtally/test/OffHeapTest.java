@@ -1,5 +1,6 @@
 package jtally.test;
 
+import static jtally.test.Weights.assertRate;
 import static jtally.test.Weights.assertWithin;
 import static jtally.test.Weights.bytes;
 import static jtally.test.Weights.inThread;
@@ -35,8 +36,8 @@ final class OffHeapTest {
             assertWithin(5, jvm.number(phase), bytes(samples, inThread(phase)), phase);
         }
         // They offer 62,500 and 100,000 samples.
-        assertTrue(samples.stream().filter(inThread("small-throttled")).count() < 625);
-        assertTrue(samples.stream().filter(inThread("large-throttled")).count() < 1000);
+        assertRate(200, samples, inThread("small-throttled"));
+        assertRate(201, samples, inThread("large-throttled"));
 
         // More blocks are left than the table holds.
         List<Sample> unfreed = recording.samples(UNFREED);

@@ -28,7 +28,9 @@ final class WallTest {
         for (String thread : List.of("spinner0", "parked", "sleeper", "reader", "parent")) {
             assertWithin(3, jvm.number(thread), time(samples, inThread(thread)), thread);
         }
-        assertWithin(15, jvm.number("brief"), time(samples, inThread("brief")), "brief threads");
+        // They live for longer than their tasks, one after another while their parent waits.
+        long brief = time(samples, inThread("brief"));
+        assertTrue(brief > 0.9 * jvm.number("brief") && brief < 1.1 * jvm.number("parent"), "brief threads: " + brief);
         assertWithin(5, jvm.number("parked"), time(samples, inThread("parked").and(BLOCKED).and(in("parkNanos"))), "park");
         assertWithin(5, jvm.number("spinner0"), time(samples, in("Lifetimes.spin").and(BLOCKED.negate())), "spin");
         for (String site : List.of("firstSleep", "firstRead")) {

@@ -1,7 +1,10 @@
 package jtally.test;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
 import jtally.harness.Jdk;
@@ -26,8 +29,14 @@ final class Weights {
         return samples.stream().filter(which).mapToLong(sample -> sample.event().getLong("weight")).sum();
     }
 
+    /** Beyond its rate, a throttle lets a burst through while its threshold climbs. */
+    static void assertRate(double limit, List<Sample> samples, Predicate<Sample> which) {
+        List<Instant> times = samples.stream().filter(which).map(Sample::time).sorted().toList();
+        double seconds = Duration.between(times.getFirst(), times.getLast()).toNanos() / 1e9;
+        assertTrue(times.size() < limit * (seconds + 1.2), times.size() + " samples in " + seconds + " s");
+    }
+
     static void assertWithin(double percent, double truth, double estimate, String what) {
-        System.out.printf("%s: %.3f of the truth%n", what, estimate / truth);
         assertEquals(truth, estimate, truth * percent / 100, what);
     }
 }

@@ -62,7 +62,7 @@ impl Heap {
             "another agent in this JVM, such as a second profiler, has claimed allocation sampling, \
              which the JVM gives to one agent at a time",
         )?;
-        gap::set_interval(jvmti, interval.min(i32::MAX as u64) as u32)?;
+        gap::set_interval(jvmti, interval.min(i32::MAX as u64) as u32, self.since.is_none())?;
         self.since.get_or_insert_with(clock::now);
         jvmti.set_event(jvmtiEvent::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true)?;
         Ok(jvmti)
@@ -91,7 +91,7 @@ impl Source for Heap {
         let Some((jvmti, _)) = self.jvmti.zip(self.since.take()) else { return Ok(()) };
         jvmti.set_event(jvmtiEvent::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
         self.follow_objects(env, jvmti, false)?;
-        gap::set_interval(jvmti, gap::JVMS_INTERVAL)?;
+        gap::set_interval(jvmti, gap::JVMS_INTERVAL, true)?;
         // SAFETY: the pointer is to a live value of the right type.
         unsafe { jvmti_call!(jvmti, v1.RelinquishCapabilities, &SAMPLING) }
     }
@@ -144,7 +144,9 @@ unsafe extern "system" fn on_allocation(
     size: jlong,
 ) {
     guard("at an allocation", || {
-        let Some(weight) = threads::with_current(|thread| thread.heap_gap.weigh(size as u64)) else { return Ok(()) };
+        let Some(weight) = threads::with_current(|thread| thread.heap_gap.weigh(env as usize, size as u64)) else {
+            return Ok(());
+        };
         let Some(weight) = throttle::admit(Event::Alloc as usize, weight) else { return Ok(()) };
         let mut reference = std::ptr::null_mut();
         // SAFETY: JVMTI passes its environment, the current thread's, and live references.

@@ -31,7 +31,7 @@ public final class Versions extends ClassLoader {
     }
 
     private static void call(Runnable version, int number) {
-        long end = Work.cpu() + 5_000_000;
+        long end = Work.cpu() + 8_000_000;
         while (Work.cpu() < end) {
             switch (number % 4) {
                 case 0:

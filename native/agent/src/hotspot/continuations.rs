@@ -7,7 +7,7 @@ use jni::objects::JObject;
 use jni::{Env, jni_sig, jni_str};
 use jtally_sampler::memory::Memory;
 use jtally_sampler::walk::cpu;
-use jtally_sampler::walk::dictionary::DICTIONARY;
+use jtally_sampler::walk::dictionary;
 use jtally_sampler::walk::layout::{Class, Continuations, Fields, Layout, Objects, References};
 use jtally_sampler::walk::vm::Reader;
 
@@ -49,7 +49,7 @@ impl<M: Memory> Tables<'_, M> {
 
     /// They are generated soon after the call stub.
     fn thaw_stubs(&self, layout: &Layout) -> Option<Range<usize>> {
-        let reader = Reader::new(self.memory, layout, &DICTIONARY);
+        let reader = Reader::new(self.memory, layout, dictionary::shared());
         let prefix = "StubRoutines (cont";
         let mut address = layout.call_stub_return;
         while layout.code.addresses.contains(&address) && self.memory.u8(address).is_some() {

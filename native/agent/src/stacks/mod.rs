@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jni::{Env, JavaVM, jni_sig, jni_str};
 use jtally_profile::settings::{Settings, Walker};
 use jtally_sampler::memory::{Live, Memory};
-use jtally_sampler::walk::dictionary::DICTIONARY;
+use jtally_sampler::walk::dictionary;
 use jtally_sampler::walk::layout::Layout;
 use jtally_sampler::walk::vm::Reader;
 use jtally_sampler::walk::{self, Java, Plan};
@@ -63,12 +63,12 @@ fn read_layout(env: &mut Env, jvm: &Jvm, env_offset: usize) -> Result<Layout> {
     let mut layout = tables.layout(env_offset)?;
     layout.continuations = tables.continuations(env, &layout)?;
 
-    let reader = Reader::new(&memory, &layout, &DICTIONARY);
+    let reader = Reader::new(&memory, &layout, dictionary::shared());
     let is_stub = |pc| reader.blob(pc).is_some_and(|blob| !blob.is_method());
     ensure!(is_stub(layout.call_stub_return) && is_stub(layout.interpreter.code.end - 1), "its code cache is unknown");
     let known = env.get_method_id(jni_str!("java/lang/Thread"), jni_str!("run"), jni_sig!("()V"))?;
     let found = memory.word(known.into_raw() as usize).and_then(|method| reader.method(method));
-    let found = found.and_then(|method| records::read_method(&DICTIONARY, method.record));
+    let found = found.and_then(|method| records::read_method(dictionary::shared(), method.record));
     ensure!(
         found.is_some_and(|found| (&*found.names.class, &*found.names.name) == ("java/lang/Thread", "run")),
         "its methods have an unknown shape"

@@ -10,7 +10,7 @@ use foldhash::quality::RandomState;
 use jni::Env;
 use jtally_profile::stack::{Frame, FrameKind, Method, Stack};
 use jtally_sampler::walk;
-use jtally_sampler::walk::dictionary::DICTIONARY;
+use jtally_sampler::walk::dictionary;
 use jtally_sampler::walk::words::{Cut, Tier, Word};
 
 use super::method_ids::MethodIds;
@@ -96,7 +96,7 @@ impl Resolver {
         }
         self.walks += 1;
         if self.walks == BUSY_AFTER {
-            DICTIONARY.map_tables();
+            dictionary::shared().map_tables();
         }
         self.stacks.resize(STACK_SLOTS, (0, None));
         let (thread, words) = records::split_thread(words);
@@ -193,7 +193,7 @@ impl Resolver {
                 Some(name) => Frame { method: Method::native("", &name), line: 0, bci: 0, kind: FrameKind::Native },
                 None => Frame::reason("generated code"),
             }),
-            Word::Inlining(record) => match records::read_words(&DICTIONARY, record) {
+            Word::Inlining(record) => match records::read_words(dictionary::shared(), record) {
                 Some(inner) => inner.into_iter().for_each(|word| self.learn_java(word)),
                 None => self.frames.push(unknown_method()),
             },
@@ -207,7 +207,7 @@ impl Resolver {
     fn learn_java(&mut self, word: u64) {
         let Word::Java { tier, method, bci } = Word::decode(word) else { return };
         if !self.methods.contains_key(&method) {
-            self.methods.extend(records::read_method(&DICTIONARY, method).map(|read| (method, read)));
+            self.methods.extend(records::read_method(dictionary::shared(), method).map(|read| (method, read)));
         }
         self.frames.push(self.methods.get(&method).map_or_else(unknown_method, |method| method.frame(tier, bci)));
     }
@@ -262,7 +262,9 @@ fn is_root(frame: &Frame) -> bool {
     let Method { class, name, .. } = &*frame.method;
     let is_entry =
         matches!(&**name, "run" | "main" | "<clinit>") && !matches!(&**class, CONTINUATION | "java/lang/VirtualThread");
-    is_entry || matches!(&**class, "sun/launcher/LauncherHelper" | "java/lang/Shutdown")
+    is_entry
+        || (&**class, &**name) == ("java/lang/Thread", "exit")
+        || matches!(&**class, "sun/launcher/LauncherHelper" | "java/lang/Shutdown")
 }
 
 fn reason(cut: Cut) -> Option<&'static str> {

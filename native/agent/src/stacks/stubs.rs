@@ -9,7 +9,7 @@ use anyhow::Result;
 use jni::Env;
 use jni::sys::jint;
 use jtally_sampler::memory::{Live, Memory};
-use jtally_sampler::walk::dictionary::DICTIONARY;
+use jtally_sampler::walk::dictionary;
 use jtally_sampler::walk::vm::Reader;
 use jvmti2_sys::{jvmtiEnv, jvmtiEvent};
 use parking_lot::Mutex;
@@ -55,7 +55,7 @@ impl Stubs {
 
 fn blob_at(pc: usize) -> Option<(usize, String)> {
     let (memory, layout) = (Live::new(), super::layout()?);
-    let blob = Reader::new(&memory, layout, &DICTIONARY).blob(pc).filter(|blob| !blob.is_method())?;
+    let blob = Reader::new(&memory, layout, dictionary::shared()).blob(pc).filter(|blob| !blob.is_method())?;
     let name: Vec<u8> = c_string(&memory, memory.word(blob.address + layout.code.name)?).take(LONGEST_NAME).collect();
     Some((blob.address, jvmti::decode(&name)))
 }

@@ -6,7 +6,7 @@ use core::ptr;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::cpu::{self, Context, Registers};
-use super::dictionary::DICTIONARY;
+use super::dictionary;
 use super::layout::Layout;
 use super::leaf::{self, Leaf};
 use super::vm::Reader;
@@ -60,7 +60,7 @@ pub(super) struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     pub fn new(asgct: &'a Asgct, memory: &'a Live, target: Target, out: &'a mut [u64]) -> Self {
-        let reader = asgct.layout.map(|layout| Reader::new(memory, layout, &DICTIONARY));
+        let reader = asgct.layout.map(|layout| Reader::new(memory, layout, dictionary::shared()));
         let mut out = Output::new(out);
         let virtual_id = reader.as_ref().and_then(|reader| reader.virtual_thread(reader.thread(target)?, &mut out));
         Self { asgct, memory, reader, target, out, virtual_id: virtual_id.unwrap_or(0) }
@@ -204,8 +204,14 @@ impl<'a> Walker<'a> {
             None if with_native => self.out.push(Word::Stub(at.pc))?,
             None => {}
         }
-        let callers = cpu::stub_callers(self.memory, &Context::of_frame(at), blob.map_or(0, |blob| blob.frame_bytes));
-        let mut callers = callers.into_iter().flatten().filter(|caller| code.contains(&caller.pc));
+        let frame_bytes = blob.map_or(0, |blob| blob.frame_bytes);
+        let of_method = method.map(|_| cpu::compiled_callers(self.memory, at, frame_bytes, true).1);
+        // JDK 8's arithmetic moves the stack pointer within a method.
+        let pushed =
+            method.map(|_| [8, 16].map(|bytes| cpu::caller_above(self.memory, at.sp + frame_bytes + bytes, false)));
+        let of_stub = cpu::stub_callers(self.memory, &Context::of_frame(at), frame_bytes);
+        let callers = of_method.into_iter().chain(pushed).flatten().chain(of_stub);
+        let mut callers = callers.flatten().filter(|caller| code.contains(&caller.pc));
         // SAFETY: the caller's promise.
         Ok(callers.find_map(|caller| Some(unsafe { self.call(context, caller) }).filter(|&count| count > 0)))
     }

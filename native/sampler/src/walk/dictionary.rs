@@ -10,12 +10,13 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::cpu;
 
+const HUGE_PAGE: usize = 2 << 20;
 const LOG_WORDS: usize = 1 << 20;
 const GENERATION_WORDS: u64 = LOG_WORDS as u64 / 4 * 3;
 const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// All zeroes is an empty one, whose pages cost nothing until they are used.
-#[repr(C, align(4096))]
+#[repr(C)]
 pub struct Dictionary {
     /// The words ever added to the log.
     head: AtomicU64,
@@ -26,8 +27,14 @@ pub struct Dictionary {
     log: [AtomicU64; LOG_WORDS],
 }
 
-// SAFETY: a dictionary is nothing but atomic integers.
-pub static DICTIONARY: Dictionary = unsafe { core::mem::zeroed() };
+/// The one that this process's walks share. It begins on a huge page's boundary, which not every loader would honour.
+#[inline]
+pub fn shared() -> &'static Dictionary {
+    const WORDS: usize = (size_of::<Dictionary>() + HUGE_PAGE) / 8;
+    static SPACE: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
+    // SAFETY: the space is large enough, and like a dictionary it is nothing but atomic integers.
+    unsafe { &*SPACE.as_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE)).cast() }
+}
 
 /// What an entry must have been stored with to count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +46,14 @@ impl Dictionary {
         Generation((self.head.load(Relaxed) / GENERATION_WORDS + 1).wrapping_mul(MULTIPLIER))
     }
 
-    /// Maps the tables' pages in one go, which is cheaper than the two faults that a walk would take for each.
+    /// Puts the tables on one huge page. A walk otherwise pays a page fault or a TLB miss for nearly each entry.
     pub fn map_tables(&self) {
-        let len = core::mem::offset_of!(Self, log) & !(align_of::<Self>() - 1);
-        // SAFETY: the pages are ours, and keep their contents. An older kernel refuses, which does no harm.
-        unsafe { libc::madvise(core::ptr::from_ref(self).cast_mut().cast(), len, libc::MADV_POPULATE_WRITE) };
+        /// Linux 6.1's, which not every C library names.
+        const MADV_COLLAPSE: i32 = 25;
+        for advice in [libc::MADV_POPULATE_WRITE, MADV_COLLAPSE] {
+            // SAFETY: the pages are ours, and keep their contents. An older kernel refuses, which does no harm.
+            unsafe { libc::madvise(core::ptr::from_ref(self).cast_mut().cast(), HUGE_PAGE, advice) };
+        }
     }
 
     /// Begins a record of `len` words.

@@ -16,7 +16,6 @@ use core::sync::atomic::{AtomicPtr, Ordering};
 use asgct::Asgct;
 use cpu::Context;
 pub use cpu::Registers;
-use dictionary::DICTIONARY;
 use layout::Layout;
 use leaf::Leaf;
 use vm::{Reader, Start};
@@ -119,7 +118,7 @@ pub unsafe fn interrupted(context: *mut c_void, target: Target, scratch: &mut Sc
         Java::Vm(layout) => {
             // SAFETY: the caller's promise.
             let memory = unsafe { trusting_own_stack(memory, layout, target) };
-            let walker = vm::Walker::new(Reader::new(&memory, layout, &DICTIONARY), target, scratch, out);
+            let walker = vm::Walker::new(Reader::new(&memory, layout, dictionary::shared()), target, scratch, out);
             walker.with_native_frames(plan.with_native).walk(Start::Interrupted(&registers))
         }
         // SAFETY: the caller's promise.
@@ -146,7 +145,8 @@ pub unsafe fn current(target: Target, scratch: &mut Scratch, out: &mut [u64]) ->
         Java::Vm(layout) => {
             // SAFETY: the caller's promise.
             let memory = unsafe { trusting_own_stack(Live::new(), layout, target) };
-            vm::Walker::new(Reader::new(&memory, layout, &DICTIONARY), target, scratch, out).walk(Start::Anchor)
+            vm::Walker::new(Reader::new(&memory, layout, dictionary::shared()), target, scratch, out)
+                .walk(Start::Anchor)
         }
         // SAFETY: the caller's promise.
         Java::Asgct(asgct) => unsafe { asgct::Walker::new(asgct, &Live::new(), target, out).current() },
@@ -165,7 +165,7 @@ pub unsafe fn blocked(target: Target, registers: Option<Registers>, scratch: &mu
         return Walk { len: Output::new(out).finish(Err(Cut::OtherThread)), virtual_id: 0 };
     };
     let (memory, context) = (Live::new(), registers.map(Context::of_frame));
-    let walker = vm::Walker::new(Reader::new(&memory, layout, &DICTIONARY), target, scratch, out);
+    let walker = vm::Walker::new(Reader::new(&memory, layout, dictionary::shared()), target, scratch, out);
     walker.with_native_frames(plan.with_native).walk(context.as_ref().map_or(Start::Anchor, Start::Interrupted))
 }
 

@@ -30,7 +30,8 @@ final class GuardedReadsTest {
 
     @OnJdks
     void checkedJniPrintsNothing(Jdk jdk) throws Exception {
-        Child jvm = jdk.workload("Deep", 300, 50).flags("-Xcheck:jni").agent("cpu=1ms").run();
+        // Without -Xrs, JDK 8 warns of a SIGINT that the shell ignores.
+        Child jvm = jdk.workload("Deep", 300, 50).flags("-Xcheck:jni", "-Xrs").agent("cpu=1ms").run();
         assertEquals("", jvm.out() + jvm.err());
         assertTrue(jvm.recording().count(sample -> sample.has("Deep.leaf") && sample.has("Deep.main")) > 100);
     }

@@ -14,8 +14,10 @@ import jtally.harness.Sample;
 /** Each version of a class is gone within milliseconds, long before its samples are drained, and its memory reused. */
 final class MethodNamesTest {
     private static final int VERSIONS = 40;
-    /** Each version is compiled, at once. */
-    private static final Object[] EAGER = {"-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=100"};
+    /** Each version is compiled halfway through its run. */
+    private static final Object[] EAGER = {
+        "-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Version*::*"
+    };
 
     @OnJdks
     void surviveUnloading(Jdk jdk) throws Exception {

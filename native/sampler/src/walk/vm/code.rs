@@ -16,6 +16,8 @@ const MOST_HOPS: usize = 1 << 14;
 const MOST_SCOPES: usize = 1 << 10;
 const MOST_FRAME_WORDS: usize = u16::MAX as usize;
 
+/// A saved frame pointer that leads further is not followed on a mere chance.
+const NEAR_FRAME: usize = 512;
 /// The last word of a site's entry holds the compile id, the precision, and from here the count of safepoints.
 const STAMP_SHIFT: u32 = 34;
 
@@ -175,13 +177,19 @@ impl<M: Memory> Reader<'_, M> {
         Some(site)
     }
 
-    /// Each site tells where the next return address is, so their cache misses would come one after the other. This
-    /// starts them all at once, for whatever looks like a return address.
+    /// Each frame tells where the next one is, so their cache misses would come one after the other. This starts them
+    /// all at once, for whatever looks like a return address.
     #[inline(never)]
-    pub fn prefetch_sites(&self, stack: Range<usize>) {
-        for pc in cpu::return_slots(stack).filter_map(|slot| self.memory.word(slot)) {
-            if self.is_code(pc) {
+    pub fn prefetch_frames(&self, stack: Range<usize>) {
+        for slot in stack.step_by(8) {
+            let Some(pc) = self.memory.word(slot).filter(|&pc| self.is_code(pc)) else { continue };
+            if !self.layout.interpreter.code.contains(&pc) {
                 self.dictionary.sites.prefetch(pc);
+            } else if let Some(caller) = cpu::caller_above(self.memory, slot.wrapping_add(8), false)
+                && caller.fp.wrapping_sub(slot) < NEAR_FRAME
+                && let Some(method) = cpu::interpreted_method(self.memory, caller.fp)
+            {
+                self.dictionary.methods.prefetch(method);
             }
         }
     }

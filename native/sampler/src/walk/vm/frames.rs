@@ -11,7 +11,7 @@ use crate::walk::words::{Cut, Tier, Word};
 /// A `JavaCallWrapper` lies in the frame of the function that called the stub.
 const WRAPPER_REACH: usize = 1 << 12;
 /// How many bytes of the stack are searched for return addresses ahead of the walk.
-const LOOK_AHEAD: usize = 3 << 10;
+const LOOK_AHEAD: usize = 2 << 10;
 
 /// What a walk carries from frame to frame.
 pub struct Cursor {
@@ -117,7 +117,7 @@ impl<M: Memory> Walker<'_, M> {
         if sp.wrapping_add(LOOK_AHEAD / 2) > self.looked_ahead && !cursor.is_frozen {
             let start = sp.max(self.looked_ahead);
             self.looked_ahead = sp.saturating_add(LOOK_AHEAD);
-            self.reader.prefetch_sites(start..self.looked_ahead.min(self.stack_base));
+            self.reader.prefetch_frames(start..self.looked_ahead.min(self.stack_base));
         }
     }
 
@@ -127,7 +127,10 @@ impl<M: Memory> Walker<'_, M> {
         let address = cpu::interpreted_method(memory, fp).filter(|_| fp > cursor.at.sp).ok_or(Cut::UnknownFrame)?;
         let method = match cursor.last_method {
             Some((last, method)) if last == address => method,
-            _ => self.reader.method(address).ok_or(Cut::UnknownFrame)?,
+            _ => {
+                self.look_ahead(cursor);
+                self.reader.method(address).ok_or(Cut::UnknownFrame)?
+            }
         };
         cursor.last_method = Some((address, method));
         self.out.push(self.word_in_frame(method, fp).ok_or(Cut::UnknownFrame)?)?;

@@ -15,6 +15,8 @@ const CONVINCING: usize = 4;
 /// How far to look for a return address, in words. Stubs save all vector registers.
 const SEARCH: usize = 512;
 const NEAR_SEARCH: usize = 12;
+/// The call stub's frame before it pushes arguments, in bytes.
+const CALL_STUB_FRAME: usize = 128;
 
 /// `None` while no guess has held.
 type Attempt = Option<Result<(), Cut>>;
@@ -226,8 +228,9 @@ impl<M: Memory> Walker<'_, M> {
         }
         let callers = cpu::stub_callers(memory, &Context::of_frame(at), 0);
         let caller = callers.into_iter().flatten().find(|caller| cpu::follows_call(memory, caller.pc))?;
-        // In Java code the frame pointer may be left over from the JVM, so only a frameless stub is believed.
-        let is_believed = caller.sp == at.sp.wrapping_add(8) || !self.is_in_java();
+        // In Java code the frame pointer may be left over from the JVM, so only a caller close by is believed.
+        let reach = if at.pc.abs_diff(layout.call_stub_return) < cpu::CALL_STUB_REACH { CALL_STUB_FRAME } else { 8 };
+        let is_believed = caller.sp.wrapping_sub(at.sp) <= reach || !self.is_in_java();
         (is_believed && !self.reader.is_code(caller.pc)).then_some(caller)
     }
 

@@ -1,7 +1,5 @@
 //! How HotSpot lays out frames on x86-64, and where the caller of an unfinished one can be.
 
-use core::ops::Range;
-
 use super::{Context, Registers};
 use crate::memory::Memory;
 
@@ -12,7 +10,7 @@ const METHOD: usize = 24;
 /// Below the call stub's frame pointer.
 const CALL_WRAPPER: usize = 48;
 /// How far the call stub reaches on either side of its return address.
-pub const CALL_STUB_REACH: usize = 160;
+pub const CALL_STUB_REACH: usize = 192;
 /// The frame of `Continuation.enterSpecial`.
 pub const CONTINUATION_ENTRY_BYTES: usize = 80;
 /// `mov rsp, [r15 + offset]`, by which the thaw stubs give away where a thread keeps its continuation entry.
@@ -33,12 +31,6 @@ pub fn uncolour(reference: usize) -> usize {
 #[inline(always)]
 pub fn return_address_below(memory: &impl Memory, sp: usize) -> Option<usize> {
     memory.word(sp.wrapping_sub(8))
-}
-
-/// The places in a part of the stack where a compiled frame's return address can be.
-#[inline(always)]
-pub fn return_slots(stack: Range<usize>) -> impl Iterator<Item = usize> {
-    (0..stack.len() / 16).map(move |index| (stack.start & !15) + 16 * index + 8)
 }
 
 /// The caller of a frame that ends at `sp`.

@@ -131,7 +131,7 @@ impl Jvmti {
         // SAFETY: JVMTI fills both in. The array is then ours, and holds references of the current frame.
         unsafe {
             jvmti_call!(self, v1.GetLoadedClasses, &mut count, &mut classes)?;
-            declare_references(env, count as usize);
+            allow_references(env, count);
             Ok(self.take_array(classes, count).into_iter().map(|class| JClass::from_raw(env, class)).collect())
         }
     }
@@ -179,12 +179,15 @@ pub fn no_callbacks() -> jvmtiEventCallbacks {
     unsafe { std::mem::zeroed() }
 }
 
-/// Must directly follow a JVMTI call that made many local references, or `-Xcheck:jni` warns of them. The `jni` crate's
-/// own method comes too late, since it checks for an exception first.
-pub fn declare_references(env: &Env, count: usize) {
-    let env = env.get_raw();
-    // SAFETY: the current thread's environment. HotSpot allocates nothing here, and refuses without an exception.
-    unsafe { ((**env).v1_2.EnsureLocalCapacity)(env, count as i32 + 32) };
+/// Keeps -Xcheck:jni from warning of the local references that JVMTI has just made. It must be the next JNI call, and
+/// the jni crate's version checks for an exception first.
+pub fn allow_references(env: &Env, count: i32) {
+    // JDK 8 refuses more, but adds the references that are live.
+    const MOST_ON_8: i32 = 4096;
+    let raw = env.get_raw();
+    // SAFETY: the environment is the current thread's, and a refusal throws nothing.
+    let allow = |count| unsafe { ((**raw).v1_2.EnsureLocalCapacity)(raw, count) } == 0;
+    let _ = allow(count.saturating_add(32).min(MOST_ON_8)) && allow(count.saturating_add(32));
 }
 
 /// Turns the JVM's modified UTF-8 into text.

@@ -61,10 +61,6 @@ enum State {
 }
 
 impl Libraries {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Call at each wake, before resolving. True means that frames given out earlier must not be used again.
     pub fn refresh(&mut self) -> bool {
         for library in &mut self.libraries {

@@ -88,14 +88,14 @@ fn name(libraries: &mut Libraries, function: usize) -> String {
 }
 
 fn first_name(function: usize) -> String {
-    name(&mut Libraries::new(), function)
+    name(&mut Libraries::default(), function)
 }
 
 #[test]
 fn names_this_program_libc_and_the_vdso() {
     let _bench = Bench::new();
     assert_eq!(first_name(first_name as *const () as usize), "jtally::native::tests::first_name");
-    let frame = Libraries::new().frame(libc::getpid as *const () as usize);
+    let frame = Libraries::default().frame(libc::getpid as *const () as usize);
     assert_eq!((&*frame.method.class, &*frame.method.name), ("libc.so.6", "getpid"));
     // SAFETY: both names end in NUL.
     let clock = unsafe {
@@ -153,7 +153,7 @@ fn a_file_that_is_replaced_or_deleted_gives_no_wrong_name() {
         bench.compile("liba.so", "alpha", build_id);
         bench.compile("libb.so", "bravo", build_id);
         let library = bench.load("liba.so");
-        let mut early = Libraries::new();
+        let mut early = Libraries::default();
         assert_eq!(name(&mut early, library.exported), "inner");
         for change in ["mv libb.so liba.so", "rm liba.so"] {
             bench.run(change);
@@ -173,7 +173,7 @@ fn a_debug_file_that_changes_while_open_gives_no_wrong_name() {
         bench.compile("libb.so", "bravo", "");
         bench.split("liba.so", "a.debug");
         bench.split("libb.so", "b.debug");
-        let (library, mut libraries) = (bench.load("liba.so"), Libraries::new());
+        let (library, mut libraries) = (bench.load("liba.so"), Libraries::default());
         assert_eq!(name(&mut libraries, library.exported), "inner");
         bench.run(change);
         assert_eq!(name(&mut libraries, library.local), library.unnamed());
@@ -184,7 +184,7 @@ fn a_debug_file_that_changes_while_open_gives_no_wrong_name() {
 fn an_unloaded_library_keeps_its_names_for_the_waiting_samples() {
     let bench = Bench::new();
     bench.compile("liba.so", "alpha", BUILD_IDS[0]);
-    let (library, mut libraries) = (bench.load("liba.so"), Libraries::new());
+    let (library, mut libraries) = (bench.load("liba.so"), Libraries::default());
     let function = library.local;
     assert!(!libraries.refresh());
     drop(library);
@@ -199,7 +199,7 @@ fn a_library_does_not_name_the_samples_of_one_that_it_replaced() {
     let bench = Bench::new();
     bench.compile("liba.so", "alpha", "");
     bench.compile("libb.so", "bravo", "");
-    let mut libraries = Libraries::new();
+    let mut libraries = Libraries::default();
     libraries.refresh();
     drop(bench.load("liba.so"));
     let library = bench.load("libb.so");

@@ -47,7 +47,7 @@ pub fn follow(env: &mut Env, jvmti: Jvmti) -> Result<()> {
             jvmti_call!(jvmti, v1.GetAllThreads, &mut count, &mut objects)?;
             jvmti.take_array(objects, count)
         };
-        jvmti::declare_references(env, objects.len());
+        jvmti::allow_references(env, count);
         for object in objects {
             // SAFETY: a local reference of this frame.
             let object = unsafe { JObject::from_raw(env, object) };

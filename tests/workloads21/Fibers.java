@@ -19,7 +19,8 @@ public final class Fibers {
         List<Thread> threads = new ArrayList<>();
         for (int i = 1; i <= 16; i++) {
             int depth = 7 * i;
-            Thread thread = Thread.ofVirtual().name("fiber-" + "éπ".charAt(i % 2) + "-" + depth).start(() -> root(depth));
+            String name = "fiber-" + "éπ".charAt(i % 2) + "-" + depth;
+            Thread thread = Thread.ofVirtual().name(name).start(() -> root(depth));
             System.out.println(thread.threadId() + " " + thread.getName());
             threads.add(thread);
         }

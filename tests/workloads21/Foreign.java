@@ -23,7 +23,8 @@ public final class Foreign {
         MethodHandle down = (MethodHandle) call("Linker", "downcallHandle", linker, relay, takesPointer, noOptions);
         MethodHandle target =
                 MethodHandles.lookup().findStatic(Foreign.class, "calledBack", MethodType.methodType(void.class));
-        Object up = call("Linker", "upcallStub", linker, target, descriptor(), call("Arena", "global", null), noOptions);
+        Object arena = call("Arena", "global", null);
+        Object up = call("Linker", "upcallStub", linker, target, descriptor(), arena, noOptions);
         MethodHandle both = down.bindTo(up);
         long end = Work.cpu() + Long.parseLong(args[0]) * 1_000_000;
         while (Work.cpu() < end) {

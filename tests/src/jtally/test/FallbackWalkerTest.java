@@ -34,7 +34,6 @@ final class FallbackWalkerTest {
     void recoversAtLeaves(Jdk jdk) throws Exception {
         Recording recording = WholeStacksTest.leaves(jdk, 80).agent("cpu=250us,walker=asgct").run().recording();
         Roots roots = WholeStacksTest.leafRoots(recording);
-        System.out.println(roots);
         // Unaided, it misses two in five.
         assertTrue(roots.samples() > 1500 && roots.percentMissed() < 5, roots::toString);
         assertTrue(recording.count(sample -> sample.has("Leaves.run") && sample.has("clock_gettime")) > 20);
@@ -70,7 +69,7 @@ final class FallbackWalkerTest {
     private static Command without(Jdk jdk, Launch launch, String... symbols) throws IOException {
         Path home = jdk.tool("java").toRealPath().getParent().getParent();
         Path copy = Sandbox.newFolder();
-        for (Path part : List.of(home.resolve("bin/java"), home.resolve("lib"), home.resolve("jre"), home.resolve("conf"))) {
+        for (Path part : Stream.of("bin/java", "lib", "jre", "conf").map(home::resolve).toList()) {
             try (Stream<Path> files = Files.exists(part) ? Files.walk(part) : Stream.empty()) {
                 for (Path file : files.filter(Files::isRegularFile).toList()) {
                     mirror(file, copy.resolve(home.relativize(file)), symbols);

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.Collections;
 import java.util.List;
+import java.util.stream.Stream;
 import jtally.harness.Child;
 import jtally.harness.Jdk;
 import jtally.harness.Launch;
@@ -32,8 +33,8 @@ final class VirtualStacksTest {
 
     @OnJdks(from = 21)
     void asyncGetCallTraceMarksThemAsCut(Jdk jdk) throws Exception {
-        List<Sample> samples = jdk.workload("Fibers", 50, 20_000).agent("cpu=1ms,walker=asgct").run().recording().cpu()
-                .stream()
+        Child jvm = jdk.workload("Fibers", 50, 20_000).agent("cpu=1ms,walker=asgct").run();
+        List<Sample> samples = jvm.recording().cpu().stream()
                 .filter(sample -> sample.has("Fibers.leaf") && !sample.has("Fibers.root"))
                 .toList();
         assertTrue(samples.size() > 10, samples.size() + " samples");
@@ -47,13 +48,10 @@ final class VirtualStacksTest {
         Child jvm = launch.agent("cpu=100us").run();
         List<String> threads = jvm.out().lines().toList();
         List<Sample> samples = jvm.recording().cpu().stream()
-                .filter(sample -> sample.has("Fibers.descend") || sample.has("Fibers.bottom") || sample.has("Fibers.leaf")
-                        || sample.has("[frozen frames]"))
+                .filter(sample -> Stream.of("Fibers.descend", "Fibers.leaf", "[frozen frames]").anyMatch(sample::has))
                 .toList();
         assertTrue(samples.size() > 500, samples.size() + " samples");
         List<Sample> cut = samples.stream().filter(sample -> sample.event().getStackTrace().isTruncated()).toList();
-        List<Sample> virt = jvm.recording().cpu().stream().filter(s -> s.threadName().startsWith("fiber")).toList();
-        System.out.println(launch.words().subList(1, 4) + " " + cut.size() + " cut of " + samples.size() + "; " + new jtally.harness.Roots(virt.size(), virt.stream().filter(s -> !s.has("VirtualThread.run")).map(s -> new Sample(s.event(), s.frames().subList(0, Math.min(4, s.frames().size())))).toList()));
         long cutWalks = cut.stream().map(Sample::time).distinct().count();
         assertTrue(cutWalks <= samples.size() * 0.002, () -> cutWalks + " are cut, such as " + cut.getFirst().frames());
         for (Sample sample : samples) {

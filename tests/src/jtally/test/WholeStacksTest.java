@@ -58,7 +58,8 @@ final class WholeStacksTest {
         assertWhole(Roots.of(recording, "main", "Search.main"), 2000);
     }
 
-    @OnJdks
+    /** VirtualStacksTest covers the later JDKs. */
+    @OnJdks({8, 11, 17})
     void everyCollector(Jdk jdk) throws Exception {
         for (String collector : Collectors.of(jdk)) {
             Recording recording = jdk.workload("Leaves", 150, "allocate")
@@ -106,7 +107,6 @@ final class WholeStacksTest {
      * A late signal stands for several periods, so one unlucky walk must not decide: the misses are counted by walks.
      */
     static void assertWhole(Roots roots, int leastSamples) {
-        System.out.println(roots);
         assertTrue(roots.samples() >= leastSamples, roots::toString);
         long walks = roots.misses().stream().map(Sample::time).distinct().count();
         assertTrue(walks <= roots.samples() * 0.002, roots::toString);

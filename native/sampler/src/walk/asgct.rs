@@ -207,10 +207,11 @@ impl<'a> Walker<'a> {
         let frame_bytes = blob.map_or(0, |blob| blob.frame_bytes);
         let of_method = method.map(|_| cpu::compiled_callers(self.memory, at, frame_bytes, true).1);
         // JDK 8's arithmetic moves the stack pointer within a method.
-        let pushed =
-            method.map(|_| [8, 16].map(|bytes| cpu::caller_above(self.memory, at.sp + frame_bytes + bytes, false)));
+        let pushed = method.map(|_| {
+            [8, 16, 24, 32, 40, 48].map(|bytes| cpu::caller_above(self.memory, at.sp + frame_bytes + bytes, false))
+        });
         let of_stub = cpu::stub_callers(self.memory, &Context::of_frame(at), frame_bytes);
-        let callers = of_method.into_iter().chain(pushed).flatten().chain(of_stub);
+        let callers = of_method.into_iter().flatten().chain(pushed.into_iter().flatten()).chain(of_stub);
         let mut callers = callers.flatten().filter(|caller| code.contains(&caller.pc));
         // SAFETY: the caller's promise.
         Ok(callers.find_map(|caller| Some(unsafe { self.call(context, caller) }).filter(|&count| count > 0)))

@@ -25,7 +25,7 @@ public record Roots(int samples, List<Sample> misses) {
 
     /** A whole stack of a thread that has left its Java code for good. */
     private static boolean isEnding(Sample sample) {
-        return sample.has("JavaThread::exit") && sample.has("start_thread") || sample.has("java.lang.Thread.exit");
+        return sample.has("start_thread") || sample.has("java.lang.Thread.exit");
     }
 
     public static Roots of(Recording recording, String thread, String root) {

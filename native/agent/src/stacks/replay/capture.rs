@@ -18,7 +18,7 @@ use jtally_sampler::memory::{Live, Memory};
 use jtally_sampler::walk::cpu::Context;
 use parking_lot::Mutex;
 
-use super::{Case, Fixture, Words, path, walk_twice};
+use super::{Case, Fixture, KINDS, Words, path, walk_twice};
 use crate::stacks;
 
 const CASES_PER_WORKLOAD: usize = 8;
@@ -94,7 +94,9 @@ fn sample(env: &mut Env, class: &str, arguments: &[&str], root: &str) -> Result<
     let mut cases = std::mem::take(&mut *CASES.lock());
     cases.retain(|case| case.frames.iter().any(|frame| frame.starts_with(root)));
     let step = cases.len().div_ceil(CASES_PER_WORKLOAD);
-    Ok(cases.into_iter().step_by(step).collect())
+    let firsts = KINDS.map(|kind| cases.iter().position(|case| case.has(kind)));
+    let kept = cases.into_iter().enumerate().filter(|&(index, _)| index % step == 0 || firsts.contains(&Some(index)));
+    Ok(kept.map(|(_, case)| case).collect())
 }
 
 #[test]

@@ -22,6 +22,10 @@ use super::records;
 
 const JDKS: [u32; 5] = [8, 11, 17, 21, 25];
 const OUT_WORDS: usize = 512;
+/// About what a walk reads if each frame that fits has a line table of the greatest length.
+const MOST_READS: usize = 50_000_000;
+/// Each fixture has a frame that ends in each of these.
+const KINDS: [&str; 5] = ["Interpreted", "C1", "Compiled", "Inlined", "callBack:0 NativeMethod"];
 
 #[derive(Serialize, Deserialize)]
 struct Fixture {
@@ -37,6 +41,12 @@ struct Case {
     memory: BTreeMap<usize, u64>,
     /// What it made of them.
     frames: Vec<String>,
+}
+
+impl Case {
+    fn has(&self, kind: &str) -> bool {
+        self.frames.iter().any(|frame| frame.ends_with(kind))
+    }
 }
 
 fn path(jdk: u32) -> PathBuf {
@@ -62,7 +72,7 @@ impl<F: Fn(usize) -> Option<u64>> Words<F> {
 impl<F: Fn(usize) -> Option<u64>> Memory for Words<F> {
     fn load<const WIDTH: usize>(&self, address: usize) -> Option<u64> {
         self.reads.set(self.reads.get() + 1);
-        assert!(self.reads.get() < 1_000_000, "the walk does not end");
+        assert!(self.reads.get() < MOST_READS, "the walk does not end");
         let (first, skipped) = (address & !7, address % 8);
         let high = if skipped + WIDTH > 8 { (self.word_at)(first.checked_add(8)?)? } else { 0 };
         let both = u128::from(high) << 64 | u128::from((self.word_at)(first)?);
@@ -110,9 +120,8 @@ fn captured_stacks_come_out_as_they_did_live() {
             }
         }
         let frozen = (jdk >= 21).then_some("Frozen");
-        for wanted in ["Interpreted", "C1", "Compiled", "Inlined", "callBack:0 NativeMethod"].into_iter().chain(frozen)
-        {
-            assert!(cases.iter().flat_map(|case| &case.frames).any(|frame| frame.ends_with(wanted)), "{jdk}: {wanted}");
+        for wanted in KINDS.into_iter().chain(frozen) {
+            assert!(cases.iter().any(|case| case.has(wanted)), "{jdk}: {wanted}");
         }
     }
 }

@@ -12,7 +12,6 @@ const FREE_SEGMENT: u8 = 0xff;
 /// The size of a `PcDesc`, which begins with its offset in the code and then that of its scope.
 pub const PC_DESC_BYTES: usize = 16;
 /// Bounds for corrupt data, far above what a JVM makes.
-const MOST_HOPS: usize = 1 << 14;
 const MOST_SCOPES: usize = 1 << 10;
 const MOST_FRAME_WORDS: usize = u16::MAX as usize;
 
@@ -110,14 +109,14 @@ impl<M: Memory> Reader<'_, M> {
         let (memory, layout) = (self.memory, &self.layout.code);
         let heap = layout.heaps.iter().find(|heap| heap.addresses.contains(&pc))?;
         let mut segment = (pc - heap.addresses.start) >> heap.segment_shift;
-        for _ in 0..MOST_HOPS {
+        loop {
+            self.hops_left.set(self.hops_left.get().checked_sub(1)?);
             match memory.u8(heap.map.wrapping_add(segment))? {
                 FREE_SEGMENT => return None,
                 0 => return self.blob_at(heap.addresses.start + (segment << heap.segment_shift) + layout.block_header),
                 hop => segment = segment.checked_sub(hop.into())?,
             }
         }
-        None
     }
 
     fn blob_at(&self, address: usize) -> Option<Blob> {

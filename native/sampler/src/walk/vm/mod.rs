@@ -8,6 +8,8 @@ mod objects;
 pub mod stream;
 mod top;
 
+use core::cell::Cell;
+
 use super::cpu::{self, Context, Registers};
 use super::dictionary::{Dictionary, Generation};
 use super::layout::Layout;
@@ -18,6 +20,9 @@ use crate::memory::Memory;
 
 /// HotSpot's `_thread_in_Java`.
 const IN_JAVA: u32 = 8;
+/// The steps through the code cache's map that one walk may take. Each frame either fills the output or takes one, so
+/// this ends any walk over corrupt memory.
+const MOST_HOPS: u32 = 1 << 17;
 
 /// The JVM's structures as one walk sees them.
 pub struct Reader<'a, M> {
@@ -26,13 +31,21 @@ pub struct Reader<'a, M> {
     dictionary: &'a Dictionary,
     generation: Generation,
     safepoints: Option<u32>,
+    hops_left: Cell<u32>,
 }
 
 impl<'a, M: Memory> Reader<'a, M> {
     #[inline]
     pub fn new(memory: &'a M, layout: &'a Layout, dictionary: &'a Dictionary) -> Self {
         let safepoints = layout.methods.safepoints.and_then(|address| memory.u32(address));
-        Self { memory, layout, dictionary, generation: dictionary.generation(), safepoints }
+        Self {
+            memory,
+            layout,
+            dictionary,
+            generation: dictionary.generation(),
+            safepoints,
+            hops_left: Cell::new(MOST_HOPS),
+        }
     }
 
     /// A pointer field that is neither null nor so large that adding an offset could overflow.

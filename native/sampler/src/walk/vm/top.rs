@@ -193,9 +193,12 @@ impl<M: Memory> Walker<'_, M> {
                 return None;
             }
             let unlinked = Registers { fp: at.fp, ..caller };
-            // C1 pushes the two arguments of some stubs.
-            let over_arguments = Registers { sp: caller.sp.wrapping_add(16), ..unlinked };
-            self.attempt_each(&[Some(unlinked), Some(caller), Some(over_arguments)], false)
+            // C1 pushes the two arguments of some stubs, and for ZGC's a register too.
+            [0, 16, 24].into_iter().find_map(|pushed| {
+                let callers = if caller.sp == at.fp.wrapping_add(16) { [caller, unlinked] } else { [unlinked, caller] }
+                    .map(|caller| Some(Registers { sp: caller.sp.wrapping_add(pushed), ..caller }));
+                self.attempt_each(&callers, false)
+            })
         })
     }
 

@@ -29,10 +29,11 @@ final class GuardedReadsTest {
     }
 
     @OnJdks
-    void checkedJniPrintsNothing(Jdk jdk) throws Exception {
+    void checkedJniPrintsNothingMore(Jdk jdk) throws Exception {
         // Without -Xrs, JDK 8 warns of a SIGINT that the shell ignores.
+        Child plain = jdk.workload("Deep", 1, 50).flags("-Xcheck:jni", "-Xrs").run();
         Child jvm = jdk.workload("Deep", 300, 50).flags("-Xcheck:jni", "-Xrs").agent("cpu=1ms").run();
-        assertEquals("", jvm.out() + jvm.err());
+        assertEquals(plain.out() + plain.err(), jvm.out() + jvm.err());
         assertTrue(jvm.recording().count(sample -> sample.has("Deep.leaf") && sample.has("Deep.main")) > 100);
     }
 

@@ -15,7 +15,7 @@ use jni::strings::JNIString;
 use jni::sys::{JNI_VERSION_1_8, JavaVMInitArgs, JavaVMOption};
 use jni::{Env, JavaVM, jni_sig, jni_str};
 use jtally_sampler::memory::{Live, Memory};
-use jtally_sampler::walk::cpu::Context;
+use jtally_sampler::walk::cpu::{CALL_STUB_REACH, Context};
 use parking_lot::Mutex;
 
 use super::{Case, Fixture, KINDS, Words, path, walk_twice};
@@ -31,7 +31,9 @@ unsafe extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut 
     let (Some(layout), Some(vm)) = (stacks::layout(), VM.get()) else { return };
     // SAFETY: this is the handler's context.
     let context = unsafe { Context::of(context) };
-    if !layout.code.addresses.contains(&context.registers.pc) {
+    // From the call stub a walk goes on through libraries, which another process has elsewhere.
+    let pc = context.registers.pc;
+    if !layout.code.addresses.contains(&pc) || pc.abs_diff(layout.call_stub_return) < CALL_STUB_REACH {
         return;
     }
     let mut env = null_mut();

@@ -52,7 +52,7 @@ public final class Allocations {
     private static void survive() throws InterruptedException {
         for (int i = 0; i < 100_000; i++) {
             keep();
-            small(16);
+            small(i % 1000 == 0 ? 16_000 : 0);
         }
         System.gc();
         small(100_000);

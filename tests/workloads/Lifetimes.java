@@ -9,8 +9,8 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * Threads that spend their lives in known ways, beside so many spinning ones. Each prints its elapsed time, and its time
- * on a CPU and waiting for one by the kernel's count.
+ * Threads that spend their lives in known ways, beside so many spinning ones. Each prints its elapsed time, and its
+ * time on a CPU and waiting for one by the kernel's count.
  */
 public final class Lifetimes {
     private static final long MILLISECOND = 1_000_000;

@@ -69,8 +69,8 @@ pub fn install_in(env: &mut Env, class: &JClass, hooks: &'static [&'static Hook]
     let jvmti = Jvmti::new(&env.get_java_vm()?)?;
     let register_natives = env.get_static_method_id(class, jni_str!("registerNatives"), jni_sig!("()V"))?.into_raw();
     let (raw, mut table) = (env.get_raw(), null_mut());
-    // SAFETY: JVMTI gives us a copy of the table. A JNI environment begins with the pointer to its table, which only its
-    // own thread reads.
+    // SAFETY: JVMTI gives us a copy of the table. A JNI environment begins with the pointer to its table, which only
+    // its own thread reads.
     unsafe {
         jvmti_call!(jvmti, v1.GetJNIFunctionTable, &mut table)?;
         (*table).v1_2.RegisterNatives = intercept;

@@ -95,7 +95,7 @@ impl<H: Handle> Survivors<H> {
         self.retain(env, |survivor, env| survivor.handle.is_in_use(env));
     }
 
-    /// Leaves about `count`. The heavy ones stay, and each light one that stays takes over the weight of those before it.
+    /// Leaves about `count`. The heavy ones stay, and a light one that stays takes over the weight of those before it.
     fn thin(&mut self, env: &mut Env, count: usize) {
         // In this order, each site's total changes by less than one sample.
         self.all.sort_unstable_by_key(|survivor| (survivor.stack.id, survivor.time));

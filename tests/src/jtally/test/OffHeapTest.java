@@ -45,7 +45,8 @@ final class OffHeapTest {
         assertWithin(5, 50_000 * 256, bytes(unfreed, sample -> sample.has("OffHeap.forget")), "forgotten");
         assertEquals(100 * 65_536, bytes(unfreed, sample -> sample.has("OffHeap.grow")));
         assertEquals(10 << 20, bytes(unfreed, sample -> sample.has("ByteBuffer.allocateDirect")));
-        assertEquals(0, bytes(unfreed, sample -> sample.has("OffHeap.churn") || sample.event().getLong("size") == 4096));
+        assertEquals(0, bytes(unfreed, sample -> sample.has("OffHeap.churn")));
+        assertEquals(0, bytes(unfreed, sample -> sample.event().getLong("size") == 4096));
     }
 
     @OnJdks(from = 25)

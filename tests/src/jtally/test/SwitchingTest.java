@@ -18,8 +18,8 @@ final class SwitchingTest {
     @OnJdks
     void eventsGoOnAndOffUnderLoadWithoutAWord(Jdk jdk) throws Exception {
         List<String> events = new ArrayList<>(List.of("wall", "lock", "offheap"));
-        List<String> types = new ArrayList<>(
-                List.of("profiler.WallClockSample", "jdk.JavaMonitorEnter", "jdk.ThreadPark", "jtally.OffHeapAllocation"));
+        List<String> types = new ArrayList<>(List.of(
+                "profiler.WallClockSample", "jdk.JavaMonitorEnter", "jdk.ThreadPark", "jtally.OffHeapAllocation"));
         if (jdk.version() >= 11) {
             events.addAll(List.of("alloc", "live"));
             types.add("jdk.ObjectAllocationSample");

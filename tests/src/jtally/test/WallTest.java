@@ -31,7 +31,8 @@ final class WallTest {
         // They live for longer than their tasks, one after another while their parent waits.
         long brief = time(samples, inThread("brief"));
         assertTrue(brief > 0.9 * jvm.number("brief") && brief < 1.1 * jvm.number("parent"), "brief threads: " + brief);
-        assertWithin(5, jvm.number("parked"), time(samples, inThread("parked").and(BLOCKED).and(in("parkNanos"))), "park");
+        long parked = time(samples, inThread("parked").and(BLOCKED).and(in("parkNanos")));
+        assertWithin(5, jvm.number("parked"), parked, "park");
         assertWithin(5, jvm.number("spinner0"), time(samples, in("Lifetimes.spin").and(BLOCKED.negate())), "spin");
         for (String site : List.of("firstSleep", "firstRead")) {
             assertWithin(10, jvm.number(site), time(samples, in("Lifetimes." + site)), site);
@@ -49,7 +50,8 @@ final class WallTest {
             assertWithin(10, jvm.number(thread + "-waited"), time(samples, inThread(thread).and(STARVED)), "starved");
             ran += jvm.number(thread + "-ran");
         }
-        assertWithin(10, ran, time(samples, RUNNING.and(sample -> sample.threadName().startsWith("spinner"))), "running");
+        long running = time(samples, RUNNING.and(sample -> sample.threadName().startsWith("spinner")));
+        assertWithin(10, ran, running, "running");
         assertWithin(5, jvm.number("sleeper"), time(samples, inThread("sleeper")), "sleeper");
         // Its waits come after each sleep, where no glance finds them.
         double waited = jvm.number("sleeper-waited");
@@ -66,7 +68,8 @@ final class WallTest {
         for (String thread : List.of("spinner0", "sleeper")) {
             assertWithin(3, jvm.number(thread), time(recording.samples(WALL), inThread(thread)), thread);
         }
-        assertWithin(5, jvm.number("parked"), time(recording.samples(WALL), inThread("parked").and(in("parkNanos"))), "park");
+        long parked = time(recording.samples(WALL), inThread("parked").and(in("parkNanos")));
+        assertWithin(5, jvm.number("parked"), parked, "park");
         assertTrue(recording.samples(WALL).stream().filter(inThread("spinner0")).count() < 150);
         assertWithin(5, recording.ledger("kernel").toMillis(), recording.cpu().size(), "CPU");
         assertTrue(recording.cpu().stream().filter(inThread("spinner0")).map(Sample::time).distinct().count() < 150);

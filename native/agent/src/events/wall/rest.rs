@@ -67,7 +67,7 @@ impl Rest {
         }
     }
 
-    /// Each thread's stack is on a page of its own, and waiting for one miss after another would be most of wall's cost.
+    /// Each stack is on a page of its own, and waiting for one miss after another would be most of wall's cost.
     pub fn prefetch(&self) {
         let stack = self.sp.into_iter().flat_map(|sp| (sp..=sp + TRACE_BYTES).step_by(CACHE_LINE));
         stack.chain(self.anchor).for_each(|address| cpu::prefetch(address as *const u8));

@@ -11,7 +11,7 @@ use jtally_sampler::clock;
 use libc::{clockid_t, pthread_cond_t, pthread_mutex_t, timespec};
 use parking_lot::Mutex;
 
-use super::watcher::{SLOW, Watcher};
+use super::watcher::{SLOW, Wait, Watcher};
 use crate::native::{Image, Redirect};
 
 /// The VM thread only ever tries this lock.
@@ -74,14 +74,13 @@ fn with_watcher<T>(body: impl FnOnce(&mut Watcher) -> T) -> Option<T> {
     WATCHER.try_lock()?.as_mut().map(body)
 }
 
-/// True if the VM thread is about to wait for threads to reach a safepoint.
 #[inline(always)]
-fn before_wait() -> bool {
+fn before(wait: Wait) -> bool {
     #[inline(never)]
-    fn watch() -> bool {
-        with_watcher(Watcher::on_wait).unwrap_or(false)
+    fn watch(wait: Wait) -> bool {
+        with_watcher(|watcher| watcher.on_wait(wait)).unwrap_or(false)
     }
-    is_vm_thread() && watch()
+    is_vm_thread() && watch(wait)
 }
 
 unsafe extern "C" fn clock_gettime(id: clockid_t, time: *mut timespec) -> c_int {
@@ -101,13 +100,13 @@ unsafe extern "C" fn clock_gettime(id: clockid_t, time: *mut timespec) -> c_int 
 }
 
 unsafe extern "C" fn nanosleep(length: *const timespec, rest: *mut timespec) -> c_int {
-    before_wait();
+    before(Wait::Brief);
     // SAFETY: the arguments are the JVM's.
     unsafe { libc::nanosleep(length, rest) }
 }
 
 unsafe extern "C" fn sched_yield() -> c_int {
-    before_wait();
+    before(Wait::Brief);
     // SAFETY: the call has no arguments.
     unsafe { libc::sched_yield() }
 }
@@ -123,5 +122,7 @@ unsafe extern "C" fn pthread_cond_wait(condition: *mut pthread_cond_t, mutex: *m
         }
     }
     // SAFETY: the arguments are the JVM's.
-    unsafe { if before_wait() { wait_briefly(condition, mutex) } else { libc::pthread_cond_wait(condition, mutex) } }
+    unsafe {
+        if before(Wait::Untimed) { wait_briefly(condition, mutex) } else { libc::pthread_cond_wait(condition, mutex) }
+    }
 }

@@ -37,16 +37,22 @@ pub struct Stragglers {
 impl Stragglers {
     pub fn new(structs: &Structs, signal: i32) -> Option<Self> {
         let place = |name| structs.place(name).ok();
-        let list = match place("ThreadsSMRSupport::_java_thread_list") {
-            Some(current) => List::Array {
-                current,
+        let list = match place("Threads::_thread_list") {
+            Some(first) => List::Linked { first, next: place("JavaThread::_next")? },
+            None => List::Array {
+                current: place("ThreadsSMRSupport::_java_thread_list")?,
                 length: place("ThreadsList::_length")?,
                 threads: place("ThreadsList::_threads")?,
             },
-            None => List::Linked { first: place("Threads::_thread_list")?, next: place("JavaThread::_next")? },
         };
         let state = place("JavaThread::_thread_state")?;
         Some(Self { list, state, threads: hotspot::threads()?, signal, followed: None })
+    }
+
+    /// Whether the VM thread can wait for Java threads without a timeout. That went, with the linked list, in JDK 13.
+    /// Since then such a wait is for the collector's threads, and Java threads have not even been told to stop.
+    pub fn are_awaited_untimed(&self) -> bool {
+        matches!(self.list, List::Linked { .. })
     }
 
     pub fn follow(&mut self, memory: &Live, safepoint: &mut Safepoint) {

@@ -37,6 +37,12 @@ pub struct Safepoint {
     pub critical_threads: Option<u32>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wait {
+    Brief,
+    Untimed,
+}
+
 /// A variable that HotSpot updates at one point of a safepoint.
 struct Mark {
     address: Option<usize>,
@@ -88,12 +94,14 @@ impl Watcher {
         self.reading = Some((time, in_hand.and_then(|variable| memory.word(memory.word(variable)?))));
     }
 
-    /// True while threads are on their way to a safepoint.
-    pub fn on_wait(&mut self) -> bool {
+    /// True if the VM thread is about to wait for Java threads to reach a safepoint.
+    pub fn on_wait(&mut self, wait: Wait) -> bool {
         let memory = Live::new();
         self.catch_up(&memory);
         let (Some(safepoint), Some(stragglers)) = (&mut self.current, &mut self.stragglers) else { return false };
-        let is_reaching = self.sites.reached.is_some() && safepoint.reached.is_none();
+        let is_reaching = self.sites.reached.is_some()
+            && safepoint.reached.is_none()
+            && (wait == Wait::Brief || stragglers.are_awaited_untimed());
         if is_reaching && clock::now() - safepoint.begin >= SLOW {
             stragglers.follow(&memory, safepoint);
         }

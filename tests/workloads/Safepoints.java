@@ -7,7 +7,7 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * Causes the safepoints that each line of its input asks for, and answers "done". The lines are {@code dumps COUNT},
  * {@code collections COUNT}, {@code loop COUNT} and {@code array COUNT}. The last two are thread dumps that have to
- * wait for a thread called straggler.
+ * wait for a thread called straggler. {@code readings COUNT} only reads the clock.
  */
 public final class Safepoints {
     private static volatile long sink;
@@ -45,6 +45,9 @@ public final class Safepoints {
                     break;
                 case "collections":
                     collect();
+                    break;
+                case "readings":
+                    sink = System.nanoTime();
                     break;
                 case "loop":
                     delay(() -> sink += countedLoop(20_000_000));

@@ -13,6 +13,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -20,6 +21,7 @@ use jtally_profile::stack::{Frame, FrameKind, Method};
 use jtally_sampler::memory::Live;
 use jtally_sampler::walk::native as unwind;
 
+use files::DEBUG_ROOT;
 pub use imports::Redirect;
 use loader::Changes;
 pub use loader::Image;
@@ -147,16 +149,24 @@ impl Library {
     fn method(&mut self, pc: usize, unwind: &mut unwind::Cache) -> Arc<Method> {
         let is_mapped = self.is_mapped();
         let Self { image, symbols, methods, .. } = self;
-        let symbols = symbols.get_or_insert_with(|| Symbols::of(image, is_mapped));
+        let symbols = symbols.get_or_insert_with(|| Symbols::of(image, is_mapped, Path::new(DEBUG_ROOT)));
         let unnamed = |offset: usize| format!("{}+{offset:#x}", image.name());
         let offset = pc - image.bias;
-        let named = symbols.start_of(offset);
-        // A function without a name still gets one frame, rather than one for each of its instructions.
-        let described = || unwind::function_start(&Live::new(), unwind, pc)?.checked_sub(image.bias);
-        let Some(start) = named.or_else(described) else { return Method::native(&image.name(), &unnamed(offset)) };
+        let mut is_signal = false;
+        // A function without a symbol still gets one frame, rather than one for each of its instructions.
+        let start = symbols.start_of(offset).or_else(|| {
+            let function = unwind::function_at(&Live::new(), unwind, pc)?;
+            is_signal = function.is_signal;
+            function.start.checked_sub(image.bias)
+        });
+        let Some(start) = start else { return Method::native(&image.name(), &unnamed(offset)) };
         let method = methods.entry(start).or_insert_with(|| {
-            let name = named.and_then(|start| symbols.name(start));
-            Method::native(&image.name(), &name.map_or_else(|| unnamed(start), |name| demangle::demangle(&name)))
+            let name = match symbols.name(start) {
+                _ if is_signal => "[signal]".to_owned(),
+                Some(symbol) => demangle::demangle(&symbol),
+                None => unnamed(start),
+            };
+            Method::native(&image.name(), &name)
         });
         Arc::clone(method)
     }

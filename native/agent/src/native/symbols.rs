@@ -1,5 +1,6 @@
 //! A library's functions by address. The index takes twelve bytes a function; names stay on disk until asked for.
 
+use std::ffi::CString;
 use std::ops::Range;
 use std::path::Path;
 
@@ -17,7 +18,7 @@ const MOST_ALIASES: usize = 8;
 /// libjvm has about three million.
 const MOST_STRING_BYTES: u64 = 64 << 20;
 
-struct Function {
+pub struct Function {
     start: u32,
     size: u32,
     name: u32,
@@ -48,7 +49,7 @@ impl Image {
     }
 
     /// The fullest table there is, and the code sections if a file tells them.
-    pub(super) fn symbol_table(&self, is_mapped: bool, debug_root: &Path) -> (Option<Table>, Vec<CodeSection>) {
+    fn symbol_table(&self, is_mapped: bool, debug_root: &Path) -> (Option<Table>, Vec<CodeSection>) {
         let mut file = ElfFile::of(self, is_mapped);
         if !file.as_ref().is_some_and(ElfFile::has_symbols) {
             file = ElfFile::debug_file(self, file.as_ref(), debug_root).or(file);
@@ -60,13 +61,14 @@ impl Image {
 }
 
 impl Symbols {
-    pub fn of(image: &Image, is_mapped: bool) -> Self {
-        let (table, code) = image.symbol_table(is_mapped, Path::new(DEBUG_ROOT));
-        Self::index(table, &code)
+    pub fn of(image: &Image, is_mapped: bool, debug_root: &Path) -> Self {
+        let (table, code) = image.symbol_table(is_mapped, debug_root);
+        let is_libc = image.range.contains(&(libc::getpid as *const () as usize));
+        let chosen = table.as_ref().filter(|table| is_libc && !table.is_full()).map(|table| chosen(image, table));
+        Self::index(table, &code, chosen.unwrap_or_default())
     }
 
-    pub fn index(table: Option<Table>, code: &[CodeSection]) -> Self {
-        let mut functions = Vec::new();
+    pub fn index(table: Option<Table>, code: &[CodeSection], mut functions: Vec<Function>) -> Self {
         let mut add = |start: u64, size: u64, name: u32| {
             if let (Ok(start), Ok(size)) = (start.try_into(), size.try_into()) {
                 functions.push(Function { start, size, name });
@@ -114,4 +116,22 @@ impl Symbols {
     fn up_to(&self, offset: usize) -> &[Function] {
         &self.functions[..self.functions.partition_point(|function| function.start as usize <= offset)]
     }
+}
+
+/// libc picks a version of `memcpy` and its kin for the CPU, and exports only the function that picks. Stripped, it
+/// would leave its hottest code without names. The sizes stay unknown: the unwind data has to find these starts.
+fn chosen(image: &Image, table: &Table) -> Vec<Function> {
+    let mut names = Vec::new();
+    table.for_each(|symbol| {
+        if symbol.st_type() == elf::STT_GNU_IFUNC {
+            names.push(symbol.st_name(ENDIAN));
+        }
+    });
+    let function = |name: u32| {
+        let text = CString::new(table.name(name)?).ok()?;
+        // SAFETY: the name ends in NUL.
+        let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, text.as_ptr()) } as usize;
+        image.range.contains(&address).then(|| Function { start: (address - image.bias) as u32, size: 0, name })
+    };
+    names.into_iter().filter_map(function).collect()
 }

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_void};
 use std::fs;
 use std::hash::BuildHasher;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use foldhash::fast::FixedState;
@@ -107,6 +107,15 @@ fn names_this_program_libc_and_the_vdso() {
 }
 
 #[test]
+fn libc_without_its_debug_file_still_names_the_functions_chosen_for_the_cpu() {
+    let (bench, function) = (Bench::new(), libc::strlen as *const () as usize);
+    let image = Image::holding(function).unwrap();
+    let name = Symbols::of(&image, true, bench.folder.path()).name(function - image.bias).unwrap();
+    // A libc that has kept its symbol table says which version it is.
+    assert!(name == "strlen" || name.starts_with("__strlen_"), "{name}");
+}
+
+#[test]
 fn a_stripped_library_keeps_its_exports_and_gives_offsets_for_the_rest() {
     let bench = Bench::new();
     for style in ["gnu", "sysv"] {
@@ -142,8 +151,7 @@ fn a_debug_file_is_found_by_build_id() {
     bench.run("mkdir -p .build-id/0a; cp liba.so .build-id/0a/1b2c3d.debug; strip liba.so");
     let library = bench.load("liba.so");
     let image = Image::holding(library.local).unwrap();
-    let (table, code) = image.symbol_table(true, bench.folder.path());
-    assert_eq!(Symbols::index(table, &code).name(library.local - image.bias).unwrap(), "alpha");
+    assert_eq!(Symbols::of(&image, true, bench.folder.path()).name(library.local - image.bias).unwrap(), "alpha");
 }
 
 #[test]
@@ -217,7 +225,7 @@ fn corrupt_files_cause_no_panic() {
     let names = |path: &Path| -> Option<usize> {
         let file = ElfFile::open(path.into())?;
         let code = file.code.clone();
-        let symbols = Symbols::index(file.into_table(), &code);
+        let symbols = Symbols::index(file.into_table(), &code, Vec::new());
         let names = (0..original.len()).step_by(16).filter_map(|offset| symbols.name(symbols.start_of(offset)?));
         Some(names.filter(|name| demangle::demangle(name) == "Outer::alpha").count())
     };

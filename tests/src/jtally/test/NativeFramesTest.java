@@ -65,7 +65,7 @@ final class NativeFramesTest {
                 .filter(matches("(\\S+ )+" + LIBC + library + "Java_.*").negate())
                 .toList();
         Predicate<Sample> direct = matches(clock + work + root);
-        Predicate<Sample> inHandler = matches(clock + handler + "(" + LIBC + ")+" + work + root);
+        Predicate<Sample> inHandler = matches(clock + handler + "\\S+\\[signal] (" + LIBC + ")+" + work + root);
         assertEquals(List.of(), frames(inClock, direct.or(inHandler).negate()));
         assertTrue(inClock.stream().anyMatch(direct), method + ": no sample in the vDSO");
         assertTrue(inClock.stream().anyMatch(inHandler), method + ": no sample under a signal frame");

@@ -53,9 +53,15 @@ pub fn forget() {
     RULES.clear();
 }
 
-/// Where the function that holds `address` begins, by the unwind data.
-pub fn function_start(memory: &impl Memory, cache: &mut Cache, address: usize) -> Option<usize> {
-    cache.find(memory, address).ok().map(|fde| fde.start)
+/// What the unwind data tells of a function.
+pub struct Function {
+    pub start: usize,
+    /// It is the code to which a signal handler returns.
+    pub is_signal: bool,
+}
+
+pub fn function_at(memory: &impl Memory, cache: &mut Cache, address: usize) -> Option<Function> {
+    cache.find(memory, address).ok().map(|fde| Function { start: fde.start, is_signal: fde.cie.is_signal })
 }
 
 #[inline]

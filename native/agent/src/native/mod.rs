@@ -29,9 +29,11 @@ use symbols::Symbols;
 
 /// Samples wait for at most one wake of the drain thread, so those from before a change are gone after two.
 const WAKES_TO_SETTLE: u8 = 2;
+const CONTESTED: State = State::Contested { wakes: WAKES_TO_SETTLE };
+/// Keeps a program that loads and unloads without pause from having libjvm's symbols read over and over.
+const MOST_RELOADED: usize = 3;
 
 /// The libraries in this process, as the drain thread last saw them.
-#[derive(Default)]
 pub struct Libraries {
     libraries: Vec<Library>,
     changes: Changes,
@@ -43,6 +45,8 @@ pub struct Libraries {
 struct Library {
     image: Image,
     state: State,
+    /// It was loaded where another library may just have been, so they may be taking turns.
+    has_rivals: bool,
     /// `None` until the first sample.
     symbols: Option<Symbols>,
     /// By the function's offset.
@@ -60,6 +64,15 @@ enum State {
     Unloaded {
         wakes: u8,
     },
+}
+
+impl Default for Libraries {
+    /// Looks at once, so that no change after the first sample goes unnoticed.
+    fn default() -> Self {
+        let (changes, images) = loader::list_if_changed(Changes::default()).unwrap_or_default();
+        let libraries = images.into_iter().map(|image| Library::new(image, false)).collect();
+        Self { libraries, changes, is_stale: false, unwind: unwind::Cache::default() }
+    }
 }
 
 impl Libraries {
@@ -94,24 +107,26 @@ impl Libraries {
     fn follow_loader(&mut self) {
         let Some((changes, images)) = loader::list_if_changed(self.changes) else { return };
         let loads = changes.loads.wrapping_sub(self.changes.loads) as usize;
-        let any_unloaded = changes.unloads != self.changes.unloads && !self.libraries.is_empty();
+        let any_unloaded = changes.unloads != self.changes.unloads;
         self.changes = changes;
         if any_unloaded {
             unwind::forget();
             self.is_stale = true;
         }
 
-        // The loader appends, so only the last `loads` images can be new.
-        let first_new = images.len().saturating_sub(loads);
-        let mut before = std::mem::take(&mut self.libraries);
+        // The loader appends, so only the last few images can have been loaded again.
+        let first_recent = images.len().saturating_sub(loads.min(MOST_RELOADED));
+        let mut gone = std::mem::take(&mut self.libraries);
         let mut added = Vec::new();
         for (index, image) in images.into_iter().enumerate() {
-            match before.iter().position(|library| library.image == image && library.is_mapped()) {
-                // Without a build id, a library that was rebuilt and loaded again looks the same.
-                Some(old) if index >= first_new && image.build_id.is_empty() => {
-                    self.libraries.push(Library::new(image, before.swap_remove(old).state));
+            match gone.iter().position(|library| library.image == image && library.is_mapped()) {
+                Some(old) => {
+                    let mut library = gone.swap_remove(old);
+                    if index >= first_recent && any_unloaded {
+                        library.doubt();
+                    }
+                    self.libraries.push(library);
                 }
-                Some(old) => self.libraries.push(before.swap_remove(old)),
                 None => added.push(image),
             }
         }
@@ -119,27 +134,47 @@ impl Libraries {
         // A library that came and went unseen could have been anywhere that is free now, or was free before.
         let any_unseen = any_unloaded && loads > added.len();
         for image in added {
-            let count = before.len();
-            before.retain(|gone| !gone.image.overlaps(&image));
-            let is_contested = any_unseen || before.len() < count;
-            self.is_stale |= is_contested;
-            let state = if is_contested { State::Contested { wakes: WAKES_TO_SETTLE } } else { State::Loaded };
-            self.libraries.push(Library::new(image, state));
+            let count = gone.len();
+            gone.retain(|library| !library.image.overlaps(&image));
+            let has_rivals = any_unseen || gone.len() < count;
+            self.is_stale |= has_rivals;
+            self.libraries.push(Library::new(image, has_rivals));
         }
-        for mut gone in before {
-            if !any_unseen && !matches!(gone.state, State::Contested { .. }) {
-                if gone.is_mapped() {
-                    gone.state = State::Unloaded { wakes: WAKES_TO_SETTLE };
-                }
-                self.libraries.push(gone);
-            }
+        if !any_unseen {
+            self.libraries.extend(gone.into_iter().filter_map(Library::unloaded));
         }
     }
 }
 
 impl Library {
-    fn new(image: Image, state: State) -> Self {
-        Self { image, state, symbols: None, methods: HashMap::default() }
+    fn new(image: Image, has_rivals: bool) -> Self {
+        let state = if has_rivals { CONTESTED } else { State::Loaded };
+        Self { image, state, has_rivals, symbols: None, methods: HashMap::default() }
+    }
+
+    /// It looks as it did, but may have been unloaded and loaded again since.
+    fn doubt(&mut self) {
+        if self.has_rivals {
+            self.state = CONTESTED;
+        }
+        // Without a build id, it would look the same even if it had been rebuilt.
+        if self.image.build_id.is_empty() {
+            self.symbols = None;
+            self.methods.clear();
+        }
+    }
+
+    /// What is worth keeping of it for the samples that are still waiting.
+    fn unloaded(mut self) -> Option<Self> {
+        match self.state {
+            State::Loaded => self.state = State::Unloaded { wakes: WAKES_TO_SETTLE },
+            State::Contested { .. } => return None,
+            State::Unloaded { .. } => {}
+        }
+        if let Some(symbols) = &mut self.symbols {
+            symbols.forget_memory();
+        }
+        Some(self)
     }
 
     fn is_mapped(&self) -> bool {

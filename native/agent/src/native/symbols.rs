@@ -97,6 +97,11 @@ impl Symbols {
         Self { table, functions }
     }
 
+    /// Reads no more names from the library's memory, which now holds something else.
+    pub fn forget_memory(&mut self) {
+        self.table.take_if(|table| !table.is_full());
+    }
+
     /// The start of the function that holds `offset`.
     pub fn start_of(&self, offset: usize) -> Option<usize> {
         let function = self.up_to(offset).last()?;

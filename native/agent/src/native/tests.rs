@@ -215,6 +215,13 @@ fn a_library_does_not_name_the_samples_of_one_that_it_replaced() {
     assert_eq!(name(&mut libraries, library.local), "[library_replaced]");
     assert_eq!([libraries.refresh(), libraries.refresh()], [false, true]);
     assert_eq!(name(&mut libraries, library.local), "bravo");
+
+    // They take another turn between two wakes.
+    drop(library);
+    drop(bench.load("liba.so"));
+    let library = bench.load("libb.so");
+    assert!(libraries.refresh());
+    assert_eq!(name(&mut libraries, library.local), "[library_replaced]");
 }
 
 #[test]

@@ -13,6 +13,7 @@ import jtally.harness.Jdk;
 import jtally.harness.OnJdks;
 import jtally.harness.Recording;
 import jtally.harness.Sample;
+import org.junit.jupiter.api.Test;
 
 /** The truth is the call graph of tests/native/frames.c, and the way in which HotSpot starts its threads. */
 final class NativeFramesTest {
@@ -42,6 +43,18 @@ final class NativeFramesTest {
         assertRooted(recording, "C2 Compiler", "Compile::Compile");
         assertRooted(recording, "C1 Compiler", "Compilation::Compilation");
         assertRooted(recording, "(Par)?GC ", jdk.version() < 17 ? "GCTaskThread::run" : "Thread::call_run");
+    }
+
+    @Test
+    void librariesThatTakeTurnsAtOneAddressAreNotMistakenForEachOther() throws Exception {
+        Jdk jdk = Jdk.newest();
+        Path alpha = jdk.compileC("plugins", "-DPLUGIN=alpha");
+        Path bravo = jdk.compileC("plugins", "-DPLUGIN=bravo");
+        Recording recording =
+                jdk.workload("Plugins", jdk.compileC("plugins", "-ldl"), alpha, bravo).agent("cpu=200us").run().recording();
+        assertEquals(0, recording.count(sample -> sample.has("alpha") && sample.has("Plugins.runBravo")));
+        assertEquals(0, recording.count(sample -> sample.has("bravo") && sample.has("Plugins.runAlpha")));
+        assertTrue(recording.count(sample -> sample.has("[library_replaced]") && sample.has("Plugins.main")) > 0);
     }
 
     private static Path library(Jdk jdk, String method) throws Exception {

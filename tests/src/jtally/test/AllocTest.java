@@ -56,10 +56,11 @@ final class AllocTest {
         }
     }
 
-    @OnJdks({11, 25})
+    /** Not on JDK 11, whose sampler shifts bytes between the sites of a thread at so short an interval. */
+    @OnJdks({17, 25})
     void liveShowsWhatSurvivedAtEachDump(Jdk jdk) throws Exception {
         // More samples survive than the table holds.
-        Child jvm = phases(jdk, "Allocations", "survive:live,alloc=1k,alloc.throttle=off").run();
+        Child jvm = phases(jdk, "Allocations", "survive:live,alloc=4k,alloc.throttle=off").run();
         List<Sample> atDump = Recording.read(jvm.folder().resolve("kept.jfr")).samples(LIVE);
         assertWithin(5, 100_000 * 1024, bytes(atDump, sample -> type(sample).equals("[J")), "kept");
         assertTrue(atDump.size() <= 16_384);

@@ -29,11 +29,11 @@ final class Weights {
         return samples.stream().filter(which).mapToLong(sample -> sample.event().getLong("weight")).sum();
     }
 
-    /** Beyond its rate, a throttle lets a burst through while its threshold climbs. */
+    /** Beyond its rate, a throttle lets a burst through while its threshold climbs: four samples a doubling at least. */
     static void assertRate(double limit, List<Sample> samples, Predicate<Sample> which) {
         List<Instant> times = samples.stream().filter(which).map(Sample::time).sorted().toList();
         double seconds = Duration.between(times.getFirst(), times.getLast()).toNanos() / 1e9;
-        assertTrue(times.size() < limit * (seconds + 1.2), times.size() + " samples in " + seconds + " s");
+        assertTrue(times.size() < limit * (seconds + 1.2) + 4 * 20, times.size() + " samples in " + seconds + " s");
     }
 
     static void assertWithin(double percent, double truth, double estimate, String what) {

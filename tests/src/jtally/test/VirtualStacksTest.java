@@ -78,7 +78,14 @@ final class VirtualStacksTest {
         assertTrue(sample.has("Fibers.root") && sample.has("ForkJoinWorkerThread.run"), sample.frames()::toString);
         if (sample.has("Fibers.bottom")) {
             int depth = Integer.parseInt(name.substring(name.lastIndexOf('-') + 1));
-            assertEquals(depth, Collections.frequency(sample.frames(), "Fibers.descend"), sample.frames()::toString);
+            // Between calls, C2 may ascribe an instruction to the other copy of a method that it inlined into itself.
+            boolean isInDescend = Traces.javaFrames(sample).stream()
+                    .filter(frame -> !frame.getType().equals("Inlined"))
+                    .findFirst()
+                    .filter(frame -> frame.getMethod().getName().equals("descend"))
+                    .isPresent();
+            int found = Collections.frequency(sample.frames(), "Fibers.descend");
+            assertEquals(depth, found, isInDescend ? 1 : 0, sample.frames()::toString);
         }
     }
 }

@@ -16,7 +16,8 @@ public final class RootsBench implements Benchmark {
     @Override
     public void run(Jdk jdk) throws Exception {
         Object[] leaves = {1000, "clock", "read", "arraycopy", "zip", "math", "throw", "interface"};
-        Predicate<Sample> main = sample -> sample.threadName().equals("main");
+        // async-profiler keeps the last name that the main thread has.
+        Predicate<Sample> main = sample -> sample.threadName().matches("main|DestroyJavaVM");
         Predicate<Sample> leaf = sample -> List.of(leaves).contains(sample.threadName());
         compare("leaves", () -> jdk.workload("Leaves", leaves), leaf, "Leaves.run");
         compare("javac", () -> jdk.javac("java.logging", 8), main, "Javac.main");

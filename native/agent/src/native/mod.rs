@@ -39,6 +39,8 @@ pub struct Libraries {
     changes: Changes,
     /// Frames that were given out may no longer be right.
     is_stale: bool,
+    /// For so many wakes, samples may be waiting from a library that is not in the list.
+    unsettled_wakes: u8,
     unwind: unwind::Cache,
 }
 
@@ -71,7 +73,7 @@ impl Default for Libraries {
     fn default() -> Self {
         let (changes, images) = loader::list_if_changed(Changes::default()).unwrap_or_default();
         let libraries = images.into_iter().map(|image| Library::new(image, false)).collect();
-        Self { libraries, changes, is_stale: false, unwind: unwind::Cache::default() }
+        Self { libraries, changes, is_stale: false, unsettled_wakes: 0, unwind: unwind::Cache::default() }
     }
 }
 
@@ -88,6 +90,7 @@ impl Libraries {
             }
         }
         self.libraries.retain(|library| library.state != State::Unloaded { wakes: 0 });
+        self.unsettled_wakes = self.unsettled_wakes.saturating_sub(1);
         self.follow_loader();
         std::mem::take(&mut self.is_stale)
     }
@@ -133,10 +136,13 @@ impl Libraries {
 
         // A library that came and went unseen could have been anywhere that is free now, or was free before.
         let any_unseen = any_unloaded && loads > added.len();
+        if any_unseen || gone.iter().any(|library| library.has_rivals) {
+            self.unsettled_wakes = WAKES_TO_SETTLE;
+        }
         for image in added {
             let count = gone.len();
             gone.retain(|library| !library.image.overlaps(&image));
-            let has_rivals = any_unseen || gone.len() < count;
+            let has_rivals = self.unsettled_wakes > 0 || gone.len() < count;
             self.is_stale |= has_rivals;
             self.libraries.push(Library::new(image, has_rivals));
         }

@@ -225,6 +225,18 @@ fn a_library_does_not_name_the_samples_of_one_that_it_replaced() {
 }
 
 #[test]
+fn a_look_between_an_unload_and_a_load_does_not_hide_the_replacement() {
+    let bench = Bench::new();
+    bench.compile("liba.so", "alpha", "");
+    bench.compile("libb.so", "bravo", "");
+    let mut libraries = Libraries::default();
+    drop(bench.load("liba.so"));
+    libraries.refresh();
+    let library = bench.load("libb.so");
+    assert_eq!(name(&mut libraries, library.local), "[library_replaced]");
+}
+
+#[test]
 fn corrupt_files_cause_no_panic() {
     let bench = Bench::new();
     bench.compile("liba.so", "_ZN5Outer5alphaEv", "-Wl,-z,noseparate-code,-z,norelro");

@@ -13,7 +13,8 @@ import org.junit.jupiter.api.Test;
 
 /** The truth is the JVM's own log: a GC pause is a safepoint whose operation is a collector's. */
 final class GcPausesTest {
-    private static final Pattern COLLECTOR = Pattern.compile(".*Collect.*|.*GC.*|G1.*|Z.*(Mark|Relocate).*|Shenandoah.*");
+    private static final Pattern COLLECTOR =
+            Pattern.compile(".*Collect.*|.*GC.*|G1.*|Z.*(Mark|Relocate).*|Shenandoah.*");
 
     @OnJdks({8, 11, 17, 21})
     void aDefaultRecordingHasEveryPause(Jdk jdk) throws Exception {
@@ -42,7 +43,8 @@ final class GcPausesTest {
         assertEquals(log.size(), pauses.size(), collector + " " + log);
         double closest = 0;
         for (int i = 0; i < log.size(); i++) {
-            double share = pauses.get(i).getDuration().toNanos() / (double) (log.get(i).total() - log.get(i).reaching());
+            double stopped = log.get(i).total() - log.get(i).reaching();
+            double share = pauses.get(i).getDuration().toNanos() / stopped;
             assertTrue(share <= 1.01, collector + ": a pause outlasts its safepoint");
             closest = Math.max(closest, share);
         }

@@ -28,7 +28,8 @@ final class NativeFramesTest {
         Command.of("objcopy", "--only-keep-debug", split, debug).run();
         Command.of("objcopy", "--strip-all", "--add-gnu-debuglink=" + debug, split).run();
 
-        Recording recording = jdk.workload("NativeFrames", library(jdk, "full"), stripped, split, library(jdk, "deleted"))
+        Path full = library(jdk, "full");
+        Recording recording = jdk.workload("NativeFrames", full, stripped, split, library(jdk, "deleted"))
                 .agent("cpu=1ms")
                 .flags("-XX:+UseParallelGC", "-XX:ParallelGCThreads=2")
                 .run()
@@ -50,8 +51,8 @@ final class NativeFramesTest {
         Jdk jdk = Jdk.newest();
         Path alpha = jdk.compileC("plugins", "-DPLUGIN=alpha");
         Path bravo = jdk.compileC("plugins", "-DPLUGIN=bravo");
-        Recording recording =
-                jdk.workload("Plugins", jdk.compileC("plugins", "-ldl"), alpha, bravo).agent("cpu=200us").run().recording();
+        Path host = jdk.compileC("plugins", "-ldl");
+        Recording recording = jdk.workload("Plugins", host, alpha, bravo).agent("cpu=200us").run().recording();
         assertEquals(0, recording.count(sample -> sample.has("alpha") && sample.has("Plugins.runBravo")));
         assertEquals(0, recording.count(sample -> sample.has("bravo") && sample.has("Plugins.runAlpha")));
         assertTrue(recording.count(sample -> sample.has("[library_replaced]") && sample.has("Plugins.main")) > 0);
@@ -91,7 +92,8 @@ final class NativeFramesTest {
 
     private static void assertRooted(Recording recording, String thread, String function) {
         List<Sample> samples = recording.cpu().stream()
-                .filter(sample -> sample.threadName().matches(thread + ".*") && !sample.frames().getFirst().startsWith("["))
+                .filter(sample -> sample.threadName().matches(thread + ".*"))
+                .filter(sample -> !sample.frames().getFirst().startsWith("["))
                 .toList();
         Predicate<Sample> rooted = matches(".*libjvm\\.so\\.(thread_native_entry|java_start) " + LIBC + LIBC.strip())
                 .and(sample -> !sample.event().getStackTrace().isTruncated());

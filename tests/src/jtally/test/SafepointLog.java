@@ -39,11 +39,15 @@ record SafepointLog(String operation, Long sinceLast, long reaching, Long at, Lo
             at = time("At safepoint", line) + (cleanup == null ? 0 : cleanup);
         }
         Long sinceLast = time("Time since last", line);
-        return new SafepointLog(line.group(1), sinceLast, time("Reaching safepoint", line), at, leaving, time("Total", line));
+        return new SafepointLog(
+                line.group(1), sinceLast, time("Reaching safepoint", line), at, leaving, time("Total", line));
     }
 
     private static Long time(String name, MatchResult line) {
-        return all(name + ": (\\d+) ns", line.group()).stream().findFirst().map(time -> Long.valueOf(time.group(1))).orElse(null);
+        return all(name + ": (\\d+) ns", line.group()).stream()
+                .findFirst()
+                .map(time -> Long.valueOf(time.group(1)))
+                .orElse(null);
     }
 
     private static long nanos(String seconds) {

@@ -40,8 +40,12 @@ final class SafepointsTest {
             }
         }
         if (jdk.version() >= 21) {
-            String view = Command.of(jdk.tool("jfr"), "view", "--width", 200, "safepoints", recording.file()).run().out();
-            long rows = view.lines().filter(line -> line.matches("[\\d:]+ +[\\d.]+ \\w*s +[\\d.]+ \\w*s .* \\d+")).count();
+            String view = Command.of(jdk.tool("jfr"), "view", "--width", 200, "safepoints", recording.file())
+                    .run()
+                    .out();
+            long rows = view.lines()
+                    .filter(line -> line.matches("[\\d:]+ +[\\d.]+ \\w*s +[\\d.]+ \\w*s .* \\d+"))
+                    .count();
             assertEquals(recording.events(TYPE).size(), rows, view);
         }
     }
@@ -107,7 +111,8 @@ final class SafepointsTest {
     @Test
     void throttlingKeepsTheTotal() throws Exception {
         Jdk jdk = Jdk.newest();
-        Child jvm = run(jdk.workload("Safepoints").agent("safepoint,safepoint.throttle=100/s").flags(SafepointLog.flags(jdk)), "dumps 3000");
+        Launch launch = jdk.workload("Safepoints").agent("safepoint,safepoint.throttle=100/s");
+        Child jvm = run(launch.flags(SafepointLog.flags(jdk)), "dumps 3000");
         List<SafepointLog> log = SafepointLog.parse(jdk, jvm.out());
         Recording recording = jvm.recording();
         long total = 0;
@@ -209,7 +214,11 @@ final class SafepointsTest {
 
     /** Within 10% or 0.1 ms, but for {@code misses} of them. */
     private static void assertClose(
-            List<SafepointLog> log, Function<SafepointLog, Long> phase, List<RecordedEvent> events, String field, int misses) {
+            List<SafepointLog> log,
+            Function<SafepointLog, Long> phase,
+            List<RecordedEvent> events,
+            String field,
+            int misses) {
         StringBuilder wrong = new StringBuilder();
         for (int i = 0; i < log.size(); i++) {
             Long expected = phase.apply(log.get(i));

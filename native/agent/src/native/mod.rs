@@ -32,6 +32,8 @@ const WAKES_TO_SETTLE: u8 = 2;
 const CONTESTED: State = State::Contested { wakes: WAKES_TO_SETTLE };
 /// Keeps a program that loads and unloads without pause from having libjvm's symbols read over and over.
 const MOST_RELOADED: usize = 3;
+/// A library that has been there for longer keeps its names while others come and go.
+const YOUNG_WAKES: u8 = 20;
 
 /// The libraries in this process, as the drain thread last saw them.
 pub struct Libraries {
@@ -49,6 +51,8 @@ struct Library {
     state: State,
     /// It was loaded where another library may just have been, so they may be taking turns.
     has_rivals: bool,
+    /// In wakes.
+    age: u8,
     /// `None` until the first sample.
     symbols: Option<Symbols>,
     /// By the function's offset.
@@ -81,6 +85,7 @@ impl Libraries {
     /// Call at each wake, before resolving. True means that frames given out earlier must not be used again.
     pub fn refresh(&mut self) -> bool {
         for library in &mut self.libraries {
+            library.age = library.age.saturating_add(1);
             if let State::Contested { wakes } | State::Unloaded { wakes } = &mut library.state {
                 *wakes -= 1;
                 self.is_stale |= *wakes == 0;
@@ -110,7 +115,8 @@ impl Libraries {
     fn follow_loader(&mut self) {
         let Some((changes, images)) = loader::list_if_changed(self.changes) else { return };
         let loads = changes.loads.wrapping_sub(self.changes.loads) as usize;
-        let any_unloaded = changes.unloads != self.changes.unloads;
+        let unloads = changes.unloads.wrapping_sub(self.changes.unloads);
+        let any_unloaded = unloads > 0;
         self.changes = changes;
         if any_unloaded {
             unwind::forget();
@@ -126,7 +132,7 @@ impl Libraries {
                 Some(old) => {
                     let mut library = gone.swap_remove(old);
                     if index >= first_recent && any_unloaded {
-                        library.doubt();
+                        library.doubt(unloads);
                     }
                     self.libraries.push(library);
                 }
@@ -155,11 +161,13 @@ impl Libraries {
 impl Library {
     fn new(image: Image, has_rivals: bool) -> Self {
         let state = if has_rivals { CONTESTED } else { State::Loaded };
-        Self { image, state, has_rivals, symbols: None, methods: HashMap::default() }
+        Self { image, state, has_rivals, age: 0, symbols: None, methods: HashMap::default() }
     }
 
     /// It looks as it did, but may have been unloaded and loaded again since.
-    fn doubt(&mut self) {
+    fn doubt(&mut self, unloads: u64) {
+        // It takes two unloads for another library to have had a turn in between.
+        self.has_rivals |= unloads >= 2 && self.age < YOUNG_WAKES;
         if self.has_rivals {
             self.state = CONTESTED;
         }

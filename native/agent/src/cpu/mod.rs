@@ -44,6 +44,8 @@ enum SubTick {
 pub struct Cpu {
     plan: Option<Plan>,
     sub_tick: SubTick,
+    /// Why a steady thread got no perf event. The kernel's answer is known only once one has asked.
+    refusal: Option<String>,
     /// The part of the process's clock that is accounted for outside `METERED`, or from before sampling began.
     unmetered: i64,
     settlement: Settlement,
@@ -57,6 +59,7 @@ impl Cpu {
         Self {
             plan: None,
             sub_tick: SubTick::default(),
+            refusal: None,
             unmetered: 0,
             settlement: Settlement::default(),
             scan: Chore::every(10_000_000),
@@ -74,12 +77,19 @@ impl Cpu {
         }
     }
 
+    pub fn is_perf_refused(&self) -> bool {
+        self.refusal.is_some()
+    }
+
     /// True if meters were closed, whose last samples the caller must now drain.
     pub fn configure(&mut self, settings: &Settings) -> Result<bool> {
         let plan = match settings.interval(Event::Cpu).and_then(NonZeroU64::new) {
             Some(period) => {
                 let signal = signal::install(settings.signal)?;
-                self.sub_tick = choose_sub_tick(settings.engine, signal)?;
+                self.sub_tick = match &self.refusal {
+                    Some(reason) if settings.engine == Engine::Auto => SubTick::Unavailable(reason.clone()),
+                    _ => choose_sub_tick(settings.engine, signal)?,
+                };
                 Some(Plan { period, signal, all_on_perf: settings.engine == Engine::Perf })
             }
             None => None,
@@ -128,6 +138,7 @@ impl Cpu {
             if let Some(reason) =
                 obstacle.or_else(|| state.move_to_perf(thread).err().filter(denied).map(|error| error.to_string()))
             {
+                self.refusal = Some(reason.clone());
                 self.sub_tick = SubTick::Unavailable(reason);
             }
         }

@@ -27,6 +27,7 @@ pub struct Routine {
     at_flush: Usage,
     round: Duration,
     next_round: u64,
+    told_of_perf: bool,
     budget: Budget,
     triggers: Triggers,
 }
@@ -38,7 +39,15 @@ fn usage(samples: u64) -> Usage {
 impl Routine {
     pub fn new() -> Self {
         let (now, budget, triggers) = (usage(0), Budget::default(), Triggers::default());
-        Self { at_load: now, at_flush: now, round: SHORTEST_ROUND, next_round: 0, budget, triggers }
+        Self {
+            at_load: now,
+            at_flush: now,
+            round: SHORTEST_ROUND,
+            next_round: 0,
+            told_of_perf: false,
+            budget,
+            triggers,
+        }
     }
 
     pub fn stretch(&self) -> u64 {
@@ -67,6 +76,10 @@ impl Session {
         }
         if !self.out.recordings.is_empty() {
             self.pipeline.poll(env, &mut self.out);
+        }
+        // The recording must name the engine that really runs.
+        if self.pipeline.cpu.is_perf_refused() && !std::mem::replace(&mut self.routine.told_of_perf, true) {
+            self.apply(env, Refusal::Warn)?;
         }
         let round = if self.pipeline.is_crowded() { self.routine.round / 2 } else { self.routine.round * 3 / 2 };
         self.routine.round = round.clamp(SHORTEST_ROUND, ROUND);

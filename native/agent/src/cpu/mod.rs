@@ -19,7 +19,7 @@ use jtally_sampler::handler::CPU_EVENT;
 
 use self::debts::{Claimant, Debt, Settlement};
 use self::thread::{METERED, OUT_OF_TIMERS, PLAN, Plan};
-pub use self::thread::{ThreadState, farewell, welcome, welcome_late};
+pub use self::thread::{ThreadState, farewell, leave_java, welcome, welcome_late};
 use crate::events::Sample;
 use crate::ledger::Account;
 use crate::output::{Attribution, Output};

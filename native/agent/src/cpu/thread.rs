@@ -26,6 +26,9 @@ pub struct Plan {
     pub all_on_perf: bool,
 }
 
+/// More CPU time than the JVM and libc take to end a thread.
+const TEARDOWN: u64 = 500_000;
+
 pub static PLAN: Mutex<Option<Plan>> = Mutex::new(None);
 /// The CPU time of all threads that has been under a meter.
 pub static METERED: AtomicU64 = AtomicU64::new(0);
@@ -37,6 +40,8 @@ pub struct ThreadState {
     perf: Option<Perf>,
     /// The thread's clock when it was last added to `METERED`. A new meter goes on from there.
     clock: Option<u64>,
+    /// The thread's clock when it last stopped being a Java thread.
+    java_end: Option<u64>,
     welcomed: bool,
     ended: bool,
     pub pace: Pace,
@@ -57,6 +62,12 @@ pub fn welcome_late(thread: &OsThread) {
     if let Some(clock) = clock::thread_cpu(thread.tid) {
         thread.cpu.lock().write_off(thread, clock, Account::BeforeTimer);
     }
+}
+
+/// The calling thread's Java thread has ended. Most threads end with it, but one that only detached runs on.
+pub fn leave_java(thread: &OsThread) {
+    let mut state = thread.cpu.lock();
+    state.java_end = state.plan.and_then(|_| clock::thread_cpu(thread.tid));
 }
 
 /// True if the thread was being sampled.
@@ -116,7 +127,9 @@ impl ThreadState {
         let Some(Metering { mut meter, .. }) = stopped else { return false };
         // A thread that ended unannounced took its clock with it.
         let clock = clock::thread_cpu(thread.tid).unwrap_or_else(|| meter.reached());
-        let clock = self.advance(clock);
+        // Tearing a thread down is not the work that its samples show, so that time is left to the unseen.
+        let java_end = self.java_end.filter(|end| self.ended && clock.saturating_sub(*end) < TEARDOWN);
+        let clock = self.advance(java_end.unwrap_or(clock));
         let samples = meter.write_off(clock);
         let claimant = match meter.used(clock) {
             _ if !meter.is_usual_delay(samples) => Claimant::Nobody,

@@ -76,6 +76,7 @@ unsafe extern "system" fn on_end(_: *mut jvmtiEnv, raw_env: *mut JNIEnv, object:
         guard_jni("at a thread's end", raw_env, |env| {
             let object = JObject::from_raw(env, object);
             super::with_current(|thread| {
+                cpu::leave_java(thread);
                 // Once the thread is identified, `follow` cannot hand it an environment that is about to be freed.
                 let identified = identify(env, thread, &object, 0);
                 thread.slot.env.store(0, Relaxed);

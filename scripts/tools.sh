@@ -40,5 +40,6 @@ gradle() {
     # conda's JDK brings certificates of its own, and would not trust a proxy that the system trusts.
     local certificates=/etc/ssl/certs/java/cacerts
     [[ ! -f $certificates ]] || set -- "-Djavax.net.ssl.trustStore=$certificates" "$@"
-    "$cache/tools/bin/gradle" --no-daemon --console=plain "$@"
+    # A shell ignores SIGINT in a background job, and the JVMs under test would inherit that.
+    env --default-signal "$cache/tools/bin/gradle" --no-daemon --console=plain "$@"
 }

@@ -11,19 +11,23 @@ public final class Cycles {
         long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1_000_000_000;
         for (int i = 1; i < arguments.length; i++) {
             String[] parts = arguments[i].split(":");
-            new Thread(() -> run(Long.parseLong(parts[0]) * 1000, Long.parseLong(parts[1]) * 1000, end), arguments[i]).start();
+            Runnable body = () -> run(Long.parseLong(parts[0]) * 1000, Long.parseLong(parts[1]) * 1000, end);
+            new Thread(body, arguments[i]).start();
         }
     }
 
     private static void run(long cycle, long busy, long end) {
         for (long now = System.nanoTime(); now < end; now = System.nanoTime()) {
             long start = now - now % cycle;
-            if (now < start + busy / 4) {
-                quarter(start + busy / 4);
-            } else if (now < start + busy) {
-                rest(start + busy);
+            if (busy < cycle) {
+                // Counted from the wake-up, which comes a little late.
+                quarter(now + busy / 4);
+                rest(now + busy);
+                LockSupport.parkNanos(cycle - System.nanoTime() % cycle);
+            } else if (now < start + cycle / 4) {
+                quarter(start + cycle / 4);
             } else {
-                LockSupport.parkNanos(start + cycle - now);
+                rest(start + cycle);
             }
         }
     }

@@ -33,9 +33,9 @@ public final class OffHeap {
 
     private static long run(String name) throws Throwable {
         if (name.startsWith("small")) {
-            return churn(1_000_000, 64);
+            return churn(3_000_000, 64);
         }
-        return name.startsWith("large") ? churn(100_000, 128 * 1024) : leak();
+        return name.startsWith("large") ? churn(400_000, 128 * 1024) : leak();
     }
 
     static long churn(int count, long size) throws Throwable {

@@ -29,8 +29,8 @@ final class AllocTest {
                         "small:alloc=16k,alloc.throttle=off",
                         "large:alloc=512k",
                         "large-at-interval:alloc=128k",
-                        "small-throttled:alloc=2k,alloc.throttle=600/s",
-                        "large-throttled:alloc.throttle=120/s")
+                        "small-throttled:alloc=2k,alloc.throttle=1200/s",
+                        "large-throttled:alloc.throttle=400/s")
                 .flags("-XX:+UseSerialGC", "-Xmn4m")
                 .run();
         List<Sample> samples = jvm.recording().samples(ALLOCATION);
@@ -42,8 +42,8 @@ final class AllocTest {
             assertWithin(5, jvm.number(phase), atSite, phase);
         }
         // They offer 250,000 and 60,000 samples.
-        assertRate(600, samples, inThread("small-throttled"));
-        assertRate(120, samples, inThread("large-throttled"));
+        assertRate(1200, samples, inThread("small-throttled"));
+        assertRate(400, samples, inThread("large-throttled"));
     }
 
     /** Earlier JDKs pass over many objects that do not fit in the TLAB, and sample their neighbours (JDK-8356372). */

@@ -80,7 +80,7 @@ final class LockTest {
                         "Contention",
                         "idle:" + EVERY_WAIT,
                         "sampled:lock=2ms",
-                        "throttled:lock=0,lock.throttle=60/s")
+                        "throttled:lock=0,lock.throttle=200/s")
                 .run();
         Waits waits = Waits.of(jvm.recording());
         waits.assertMatch(jvm, "sampled");
@@ -88,7 +88,7 @@ final class LockTest {
         double truth = jvm.number("throttled-monitor") + jvm.number("throttled-lock");
         assertWithin(5, truth, waits.time("throttled"), "throttled");
         // Nearly all of its 36,600 turns have to wait.
-        assertRate(60, Stream.concat(waits.monitors.stream(), waits.parks.stream()).toList(), inThread("throttled"));
+        assertRate(200, Stream.concat(waits.monitors.stream(), waits.parks.stream()).toList(), inThread("throttled"));
     }
 
     @OnJdks(from = 21)

@@ -26,8 +26,8 @@ final class OffHeapTest {
                         "OffHeap",
                         "small:offheap=on,offheap.throttle=off",
                         "large:offheap=8m",
-                        "small-throttled:offheap=1k,offheap.throttle=200/s",
-                        "large-throttled:offheap.throttle=201/s",
+                        "small-throttled:offheap=1k,offheap.throttle=1500/s",
+                        "large-throttled:offheap.throttle=1501/s",
                         "leak:offheap=512,offheap.throttle=off")
                 .run();
         Recording recording = jvm.recording();
@@ -35,9 +35,9 @@ final class OffHeapTest {
         for (String phase : List.of("small", "large", "small-throttled", "large-throttled", "leak")) {
             assertWithin(5, jvm.number(phase), bytes(samples, inThread(phase)), phase);
         }
-        // They offer 62,500 and 100,000 samples.
-        assertRate(200, samples, inThread("small-throttled"));
-        assertRate(201, samples, inThread("large-throttled"));
+        // They offer 187,500 and 400,000 samples.
+        assertRate(1500, samples, inThread("small-throttled"));
+        assertRate(1501, samples, inThread("large-throttled"));
 
         // More blocks are left than the table holds.
         List<Sample> unfreed = recording.samples(UNFREED);

@@ -114,7 +114,7 @@ final class ReadersTest {
         assertEquals(countsByType(), counts);
 
         // This goes through that JDK's RecordingFile, and resolves every constant of every event.
-        String printed = Command.of(jdk.tool("jfr"), "print", "--stack-depth", 64, file).run().out();
+        String printed = Command.of(jdk.tool("jfr"), "print", "--stack-depth", 2048, file).run().out();
         List<String> samples = Stream.of(printed.split("\n}\n\n")).filter(event -> event.contains(CPU + " {")).toList();
         assertEquals(recording.cpu().size(), samples.size());
         for (String method : METHODS) {

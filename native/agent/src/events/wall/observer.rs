@@ -106,8 +106,9 @@ fn arrivals() -> impl Iterator<Item = Arc<OsThread>> {
 struct Watch {
     /// Set while the thread is known to be blocked.
     rest: Option<Rest>,
-    /// It has been caught moving without a trace.
-    is_stealthy: bool,
+    /// The rounds that a rest must last before its trace alone is believed. Two callers of one blocking call can leave
+    /// the same trace, so a thread that wakes has its clock read until it is idle, and for good once it has left none.
+    trusted_after: u32,
     thread: Arc<OsThread>,
     is_reported: bool,
     /// The latest reading, and the instant from which a blocked thread is due another.
@@ -119,7 +120,7 @@ struct Watch {
 impl Watch {
     fn new(thread: Arc<OsThread>) -> Self {
         let schedule = Schedule::default();
-        Self { rest: None, is_stealthy: false, thread, is_reported: false, schedule, next_schedule: 0, timer: None }
+        Self { rest: None, trusted_after: 0, thread, is_reported: false, schedule, next_schedule: 0, timer: None }
     }
 
     /// False if the thread needs no more watching.
@@ -158,11 +159,11 @@ impl Watch {
     fn is_still_at_rest(&mut self) -> bool {
         let Some(rest) = &mut self.rest else { return false };
         let is_idle = rest.rounds >= IDLE_ROUNDS;
-        match rest.check(is_idle || !self.is_stealthy) {
+        match rest.check(rest.rounds >= self.trusted_after) {
             Verdict::Unmoved if is_idle => self.timer = None,
             Verdict::Unmoved => {}
-            Verdict::Moved => self.rest = None,
-            Verdict::MovedUnseen => (self.rest, self.is_stealthy) = (None, true),
+            Verdict::Moved => (self.rest, self.trusted_after) = (None, self.trusted_after.max(IDLE_ROUNDS)),
+            Verdict::MovedUnseen => (self.rest, self.trusted_after) = (None, u32::MAX),
         }
         self.rest.is_some()
     }

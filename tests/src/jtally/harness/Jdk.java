@@ -23,7 +23,7 @@ public record Jdk(int version) {
     public Path installation() {
         Map<String, String> environment = System.getenv();
         String cache = environment.getOrDefault("XDG_CACHE_HOME", environment.get("HOME") + "/.cache");
-        return Path.of(cache, "jtally", "jdk" + version);
+        return Path.of(environment.getOrDefault("JTALLY_JDK" + version, cache + "/jtally/jdk" + version));
     }
 
     public Path home() {

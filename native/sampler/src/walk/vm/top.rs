@@ -166,6 +166,12 @@ impl<M: Memory> Walker<'_, M> {
         let proven = callers.map(|caller| caller.filter(|caller| self.calls(caller.pc, blob)));
         let is_proof = |walker: &Self, pc| walker.calls(pc, blob);
         self.attempt_each(&proven, false)
+            .or_else(|| {
+                // The interpreter's entries for methods of `Math` call their stubs without making a frame.
+                let entries = &layout.interpreter.method_entries;
+                let entry = callers.into_iter().flatten().find(|caller| entries.contains(&caller.pc))?;
+                self.in_interpreter(&context.moved_to(entry))
+            })
             .or_else(|| self.search(at, NEAR_SEARCH, is_proof))
             .or_else(|| {
                 // Compiled code may leave the frame pointer at an interpreted frame far up the stack.

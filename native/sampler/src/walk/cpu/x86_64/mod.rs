@@ -60,6 +60,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// The caller's context, for a callee that leaves the registers alone which matter.
+    pub fn moved_to(&self, registers: Registers) -> Self {
+        Self { registers, ..*self }
+    }
+
     /// # Safety
     /// `context` is a signal handler's third argument.
     #[inline]

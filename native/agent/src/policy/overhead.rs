@@ -7,7 +7,7 @@ const FEWEST_SAMPLES: u64 = 10;
 /// Stretching is undone only after so long well under the budget, since each change begins a new chunk.
 const CALM_TIME: u64 = 10 * SECOND;
 /// The share of the budget to aim at.
-const AIM: f64 = 0.7;
+const AIM: f64 = 0.6;
 
 /// Sums since the agent was loaded, or their growth over some time.
 #[derive(Clone, Copy, Default)]

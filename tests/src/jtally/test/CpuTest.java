@@ -16,9 +16,11 @@ import jtally.harness.Jdk;
 import jtally.harness.OnJdks;
 import jtally.harness.Recording;
 import jtally.harness.Sample;
+import jtally.harness.Sampled;
 import org.junit.jupiter.api.Test;
 
 /** CPU samples against the kernel's clocks, which the workloads read themselves. */
+@Sampled
 class CpuTest {
     private static final Object[] BUSY = {"busy:1:1000000", "busy:8:150000", "busy:64:50000"};
 

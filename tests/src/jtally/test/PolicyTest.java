@@ -16,11 +16,13 @@ import jtally.harness.Jmx;
 import jtally.harness.OnJdks;
 import jtally.harness.Project;
 import jtally.harness.Recording;
+import jtally.harness.Sampled;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What is recorded when: the start-up phase, triggers, the overhead budget, and changes on the way. */
+@Sampled
 class PolicyTest {
     /** The CPU time that jtally's own summary gives for the stacks that have the frame. */
     private static double summarised(Path file, String frame) throws Exception {

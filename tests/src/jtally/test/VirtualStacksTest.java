@@ -14,8 +14,10 @@ import jtally.harness.Jdk;
 import jtally.harness.Launch;
 import jtally.harness.OnJdks;
 import jtally.harness.Sample;
+import jtally.harness.Sampled;
 
 /** A virtual thread's stack is whole after a yield, although most of it is on the heap. */
+@Sampled
 final class VirtualStacksTest {
     @OnJdks(from = 21)
     void underEveryCollector(Jdk jdk) throws Exception {
@@ -58,15 +60,21 @@ final class VirtualStacksTest {
                 .filter(sample -> Stream.of("Fibers.descend", "Fibers.leaf", "[frozen frames]").anyMatch(sample::has))
                 .toList();
         assertTrue(samples.size() > 500, samples.size() + " samples");
-        List<Sample> cut = samples.stream().filter(sample -> sample.event().getStackTrace().isTruncated()).toList();
+        List<Sample> cut = samples.stream().filter(VirtualStacksTest::isIncomplete).toList();
         long cutWalks = cut.stream().map(Sample::time).distinct().count();
         double allowed = samples.size() * (isZgc ? 0.05 : 0.002);
         assertTrue(cutWalks <= allowed, () -> cutWalks + " are cut, such as " + cut.getFirst().frames());
         for (Sample sample : samples) {
-            if (!sample.event().getStackTrace().isTruncated()) {
+            if (!isIncomplete(sample)) {
                 assertRight(sample, names.get(sample.thread().getJavaThreadId()), isZgc);
             }
         }
+    }
+
+    /** In the last instructions of a yield, a sample may be the carrier's already. */
+    private static boolean isIncomplete(Sample sample) {
+        boolean isLeaving = !sample.thread().isVirtual() && sample.frames().getFirst().endsWith("Continuation.doYield");
+        return isLeaving || sample.event().getStackTrace().isTruncated();
     }
 
     private static void assertRight(Sample sample, String name, boolean mayLackName) {
